@@ -1,0 +1,78 @@
+// Package store keeps records and blobs in a database. Store is what services
+// use: it adds envelopes, blob ids, limits and fences to a Backend, of which
+// the packages boltstore and mongostore each provide one.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Store is a database whose values and blobs are in envelopes. It is safe for
+// concurrent use.
+type Store struct {
+	backend  Backend
+	database database
+}
+
+// databaseKey is the key and the collection of the record that describes the
+// database. The format in its envelope is the format of the whole database.
+const databaseKey Key = "emco:database"
+
+const blobKeySize = 32
+
+type database struct {
+	Identity string `json:"identity"`
+	BlobKey  []byte `json:"blobKey"`
+}
+
+// Open prepares an empty database, or checks the format of a used one. If it
+// fails, closing the back end is left to the caller.
+func Open(ctx context.Context, backend Backend) (*Store, error) {
+	r, err := backend.Get(ctx, databaseKey)
+	if errors.Is(err, ErrNotFound) {
+		r, err = initialize(ctx, backend)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	value, err := Unseal(r.Value)
+	if err != nil {
+		return nil, fmt.Errorf("the database is %w", err)
+	}
+	s := &Store{backend: backend}
+	if json.Unmarshal(value, &s.database) != nil || len(s.database.BlobKey) != blobKeySize {
+		return nil, fmt.Errorf("the database is damaged: record %s holds no key", databaseKey)
+	}
+	return s, nil
+}
+
+func initialize(ctx context.Context, backend Backend) (Record, error) {
+	d := database{Identity: strings.ToLower(rand.Text()), BlobKey: make([]byte, blobKeySize)}
+	if _, err := rand.Read(d.BlobKey); err != nil {
+		return Record{}, err
+	}
+	value, err := json.Marshal(d)
+	if err != nil {
+		return Record{}, err
+	}
+	r, err := backend.Create(ctx, Record{Key: databaseKey, Collection: databaseKey, Value: Seal(value)})
+	if errors.Is(err, ErrExists) { // another process was faster
+		return backend.Get(ctx, databaseKey)
+	}
+	return r, err
+}
+
+// Identity is a random id of the database, the same in every process. It is
+// no secret.
+func (s *Store) Identity() string { return s.database.Identity }
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.backend.Ping(ctx) }
+
+// Close closes the back end.
+func (s *Store) Close() error { return s.backend.Close() }
