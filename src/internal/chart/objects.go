@@ -1,0 +1,205 @@
+package chart
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	helm "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"emco/src/internal/textfile"
+)
+
+// maxOutput bounds what a child hands to the server, which has no memory limit.
+const maxOutput = 64 << 20
+
+// head is the part of an object that decides what becomes of it.
+type head struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name         string `json:"name"`
+		GenerateName string `json:"generateName"`
+		Annotations  struct {
+			Hook *string `json:"helm.sh/hook"`
+		} `json:"annotations"`
+	} `json:"metadata"`
+	Items json.RawMessage `json:"items"`
+}
+
+type identified struct {
+	Object
+	kind, name string
+}
+
+// collector turns files into objects.
+type collector struct {
+	objects []identified
+	hooks   []string
+	size    int
+}
+
+// collect returns the objects of crds/ and of the rendered templates, in order.
+func collect(crds []helm.CRD, rendered map[string]string) (Output, error) {
+	var c collector
+	for _, crd := range crds {
+		text, err := textfile.Decode(crd.File.Data)
+		if err == nil {
+			err = c.addFile(Object{Source: crd.Filename, CRD: true}, string(text))
+		}
+		if err != nil {
+			return Output{}, fmt.Errorf("%s: %w", crd.Filename, err)
+		}
+	}
+	firstTemplate := len(c.objects)
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
+		}
+		// A data file brings its byte-order mark along, and YAML allows none inside.
+		text := strings.ReplaceAll(rendered[name], "\uFEFF", "")
+		if err := c.addFile(Object{Source: name}, text); err != nil {
+			return Output{}, fmt.Errorf("%s, as rendered: %w", name, err)
+		}
+	}
+	slices.SortStableFunc(c.objects[firstTemplate:], func(a, b identified) int {
+		return cmp.Or(cmp.Compare(Stage(a.kind), Stage(b.kind)), cmp.Compare(a.kind, b.kind))
+	})
+
+	var out Output
+	for _, object := range c.objects {
+		out.Objects = append(out.Objects, object.Object)
+	}
+	if len(c.hooks) > 0 {
+		out.Warnings = []string{"Helm hooks are not run; left out: " + strings.Join(c.hooks, ", ")}
+	}
+	return out, nil
+}
+
+// addFile adds each document of text as a copy of origin.
+func (c *collector) addFile(origin Object, text string) error {
+	documents := releaseutil.SplitManifests(text)
+	keys := slices.Collect(maps.Keys(documents))
+	slices.SortFunc(keys, func(a, b string) int { // they differ only in a number at the end
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	})
+	line := 1
+	for _, key := range keys {
+		document := documents[key]
+		var before string
+		before, text, _ = strings.Cut(text, document)
+		line += strings.Count(before, "\n")
+
+		// Helm ends each document with a newline, which a last block scalar keeps.
+		data, err := yaml.YAMLToJSON([]byte(document + "\n"))
+		if err != nil {
+			return syntaxError(document, line, err)
+		}
+		origin.JSON = data
+		if err := c.add(origin); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+		line += strings.Count(document, "\n")
+	}
+	return nil
+}
+
+// syntaxError restates err with lines counted from the top of the file.
+func syntaxError(document string, firstLine int, err error) error {
+	if _, err := textfile.Decode([]byte(strings.Repeat("\n", firstLine-1) + document)); err != nil {
+		return err
+	}
+	message := plainYAMLError(err).Error()
+	var line int
+	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr != nil {
+		return fmt.Errorf("line %d: %s", firstLine, message)
+	}
+	_, cause, _ := strings.Cut(message, ": ")
+	return fmt.Errorf("line %d: %s", firstLine+line-1, cause)
+}
+
+func (c *collector) add(object Object) error {
+	if string(object.JSON) == "null" { // empty, or only comments
+		return nil
+	}
+	h, err := readHead(object.JSON)
+	if err != nil {
+		return err
+	}
+	name, hook := h.Metadata.Name, h.Metadata.Annotations.Hook
+	switch {
+	case hook != nil && !object.CRD:
+		if !isTestHook(*hook) {
+			c.hooks = append(c.hooks, fmt.Sprintf("%s %s (%s)", h.Kind, cmp.Or(name, h.Metadata.GenerateName), *hook))
+		}
+		return nil
+	case h.Kind == "List", strings.HasSuffix(h.Kind, "List") && h.Items != nil:
+		return c.addItems(object, h)
+	case h.Kind == "":
+		return errors.New("an object has no kind")
+	case h.APIVersion == "":
+		return fmt.Errorf("the %s has no apiVersion", h.Kind)
+	case name == "":
+		return fmt.Errorf("the %s has no metadata.name", h.Kind)
+	case object.CRD && slices.ContainsFunc(c.objects, func(o identified) bool { return o.kind == h.Kind && o.name == name }):
+		return nil // as from a subchart under two aliases; in Helm too the first wins
+	}
+	if c.size += len(object.JSON); c.size > maxOutput {
+		return fmt.Errorf("the chart's objects are larger than %d MiB in all", maxOutput>>20)
+	}
+	c.objects = append(c.objects, identified{Object: object, kind: h.Kind, name: name})
+	return nil
+}
+
+func readHead(data json.RawMessage) (head, error) {
+	var h head
+	if data[0] != '{' {
+		return h, errors.New("expected a Kubernetes object, but found a list or plain text")
+	}
+	// Unlike encoding/json, and like a cluster, this minds the case of keys.
+	err := kjson.Unmarshal(data, &h)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return h, fmt.Errorf("%s has the wrong type (%s)", mismatch.Field, mismatch.Value)
+	}
+	return h, err
+}
+
+func (c *collector) addItems(list Object, h head) error {
+	var items []map[string]json.RawMessage
+	if h.Items != nil && json.Unmarshal(h.Items, &items) != nil {
+		return fmt.Errorf("the items of the %s are not a list of objects", h.Kind)
+	}
+	for i, item := range items {
+		// The items of a typed list, such as a RoleList, may leave their type to it.
+		if kind := strings.TrimSuffix(h.Kind, "List"); kind != "" && item != nil && item["kind"] == nil && item["apiVersion"] == nil {
+			item["kind"], item["apiVersion"] = fmt.Appendf(nil, "%q", kind), fmt.Appendf(nil, "%q", h.APIVersion)
+		}
+		object := list
+		var err error
+		if object.JSON, err = json.Marshal(item); err == nil {
+			err = c.add(object)
+		}
+		if err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func isTestHook(events string) bool {
+	for event := range strings.SplitSeq(events, ",") {
+		switch strings.ToLower(strings.TrimSpace(event)) {
+		case "test", "test-success", "test-failure":
+		default:
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,73 @@
+package chart
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"emco/src/internal/fault"
+)
+
+// CheckOverride returns fault.Invalid unless key=value can be parsed as Helm's
+// --set. A key that sets nothing passes, and is warned of by Render.
+func CheckOverride(key, value string) error {
+	if setsNothing(key) {
+		return nil
+	}
+	return set(chartutil.Values{}, key, value)
+}
+
+// setsNothing is true of ".Values.x", which EMCO's own examples use. They have
+// never had an effect, so giving them one would change running deployments.
+func setsNothing(key string) bool { return strings.HasPrefix(key, ".") }
+
+func applyOverrides(values chartutil.Values, overrides map[string]string) (warnings []string, err error) {
+	for _, key := range slices.Sorted(maps.Keys(overrides)) {
+		if setsNothing(key) {
+			meant := strings.TrimLeft(strings.TrimPrefix(key, ".Values."), ".")
+			warnings = append(warnings, fmt.Sprintf("override %q sets nothing; to set that value, write %q", key, meant))
+			continue
+		}
+		if err := set(values, key, overrides[key]); err != nil {
+			return nil, err
+		}
+	}
+	return warnings, nil
+}
+
+func set(values chartutil.Values, key, value string) error {
+	pair := key + "=" + value
+	switch {
+	case strings.TrimSpace(key) == "":
+		return fault.Invalid.Errorf("an override has an empty key")
+	case listItems(pair) > 2*strvals.MaxIndex:
+		return fault.Invalid.Errorf("override %.200q: its list indexes are too large", key)
+	}
+	if err := strvals.ParseInto(pair, values); err != nil {
+		hint := ""
+		if strings.Contains(value, ",") {
+			hint = `; a comma starts the next key unless it is written \,`
+		}
+		return fault.Invalid.Errorf("override %.200q: %s%s", key, oneLine(err.Error()), hint)
+	}
+	return nil
+}
+
+var listIndex = regexp.MustCompile(`\[\+?(\d+)\]`)
+
+// listItems is the most that parsing pair can add to lists. Helm bounds each
+// index but not their number, and CheckOverride runs in the server itself.
+func listItems(pair string) (total int) {
+	for _, match := range listIndex.FindAllStringSubmatch(strings.ReplaceAll(pair, `\`, ""), -1) {
+		if index, err := strconv.Atoi(match[1]); err == nil && index <= strvals.MaxIndex {
+			total += index
+		}
+	}
+	return total
+}

@@ -1,0 +1,115 @@
+package kubeconfig
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/textfile"
+)
+
+var yamlLine = regexp.MustCompile(`^yaml: (line \d+: )`)
+
+// decode words its own errors. Those of the libraries quote the text around a
+// mistake, and for a duplicate name every user with its credentials.
+func decode(data []byte) (*api.Config, error) {
+	if len(data) > MaxSize {
+		return nil, fault.TooLarge.Errorf("the file is larger than %d MiB", MaxSize>>20)
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fault.Malformed.Errorf("%w", err)
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		place := ""
+		if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
+			place = match[1]
+		}
+		return nil, fault.Malformed.Errorf("%sthe text is not valid YAML", place)
+	}
+	if len(document.Content) == 0 {
+		return nil, fault.Malformed.Errorf("the file is empty")
+	}
+	top := document.Content[0]
+	if top.Kind != yaml.MappingNode {
+		return nil, fault.Malformed.Errorf("expected a YAML mapping with clusters, users and contexts")
+	}
+	if room := 2 * MaxSize; !fits(top, &room) {
+		return nil, fault.TooLarge.Errorf("its YAML aliases expand to more than %d MiB", 2*MaxSize>>20)
+	}
+	file, err := clientcmd.Load(text)
+	if err == nil {
+		return file, nil
+	}
+	if mistake := findMistake(top); mistake != nil {
+		return nil, mistake
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return nil, fault.Malformed.Errorf("%s has the wrong type", mismatch.Field)
+	}
+	return nil, fault.Malformed.Errorf("expected apiVersion v1 and kind Config, with lists of clusters, users and contexts")
+}
+
+// fits takes the size of node, with its aliases expanded as client-go will
+// expand them, from room, and stops as soon as there is none left.
+func fits(node *yaml.Node, room *int) bool {
+	const perNode = 16 // also bounds the depth of an alias that holds itself
+	if *room -= perNode + len(node.Value); *room < 0 {
+		return false
+	}
+	if node.Alias != nil {
+		return fits(node.Alias, room)
+	}
+	for _, child := range node.Content {
+		if !fits(child, room) {
+			return false
+		}
+	}
+	return true
+}
+
+// findMistake looks for the usual reasons why client-go refuses valid YAML.
+func findMistake(node *yaml.Node) error {
+	names := map[string]bool{}
+	for i, child := range node.Content {
+		switch {
+		case node.Kind == yaml.SequenceNode:
+			if name := valueOf(child, "name"); name != nil {
+				if names[name.Value] {
+					return fault.Malformed.Errorf("line %d: the name %.100q is used twice", name.Line, name.Value)
+				}
+				names[name.Value] = true
+			}
+		case i%2 == 1 && isBase64Field(node.Content[i-1].Value):
+			if _, err := base64.StdEncoding.DecodeString(child.Value); err != nil {
+				return fault.Malformed.Errorf("line %d: %s is not base64", child.Line, node.Content[i-1].Value)
+			}
+		}
+		if err := findMistake(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isBase64Field(key string) bool {
+	base, ok := strings.CutSuffix(key, "-data")
+	return ok && (base == "certificate-authority" || base == "client-certificate" || base == "client-key")
+}
+
+func valueOf(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
+}
