@@ -1,0 +1,79 @@
+package etcd
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"emco/src/internal/store"
+)
+
+// form is the first byte inside a value's envelope, and says what follows.
+type form byte
+
+const (
+	plain      form = iota // the data
+	compressed             // the data in gzip
+	chunked                // the name of an upload, whose chunks join to a value of another form
+)
+
+const minCompressed = 1 << 10
+
+// A compressor takes about a megabyte, too much to allocate for each write.
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an unknown level
+	return w
+}}
+
+func seal(f form, body []byte) []byte { return store.Seal(append([]byte{byte(f)}, body...)) }
+
+func unseal(value []byte) (form, []byte, error) {
+	payload, err := store.Unseal(value)
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(payload) == 0 {
+		return 0, nil, errors.New("damaged: its envelope is empty")
+	}
+	return form(payload[0]), payload[1:], nil
+}
+
+// encode compresses inside the envelope, since encrypted data would not shrink.
+func encode(data []byte) ([]byte, error) {
+	if len(data) < minCompressed {
+		return seal(plain, data), nil
+	}
+	var packed bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	_, err := w.Write(data)
+	if err := errors.Join(err, w.Close()); err != nil {
+		return nil, err
+	}
+	if packed.Len() > len(data)-len(data)/8 {
+		return seal(plain, data), nil
+	}
+	return seal(compressed, packed.Bytes()), nil
+}
+
+func decode(value []byte) ([]byte, error) {
+	f, body, err := unseal(value)
+	if err != nil || f == plain {
+		return body, err
+	}
+	if f != compressed {
+		return nil, fmt.Errorf("damaged: its form is %d", f)
+	}
+	r, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		body, err = io.ReadAll(r)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("damaged: %w", err)
+	}
+	return body, nil
+}

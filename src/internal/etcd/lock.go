@@ -1,0 +1,162 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+)
+
+// ErrFenced says that a write was refused because its lock is no longer held.
+// Its kind is fault.Unavailable.
+var ErrFenced = fault.Unavailable.Errorf("the lock in etcd is no longer held")
+
+// Lock is a held lock. Every process that wants one puts a key under the lock's
+// prefix, and the oldest key holds it.
+type Lock struct {
+	client   *Client
+	key      string
+	revision int64 // at which key was created
+
+	held   context.Context // ends when the lock does, whatever the caller's context
+	lose   context.CancelCauseFunc
+	ctx    context.Context
+	unlock func()
+}
+
+// Lock waits until it has the lock of that name or ctx ends. It fails with
+// fault.Unavailable in an outage of etcd. Locks are not reentrant. The lock is
+// held until Unlock, even if ctx ends before.
+func (c *Client) Lock(ctx context.Context, name string) (*Lock, error) {
+	l, err := c.lock(ctx, name)
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) { // it expired unnoticed, and is replaced now
+		l, err = c.lock(ctx, name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", name, err)
+	}
+	return l, nil
+}
+
+func (c *Client) lock(ctx context.Context, name string) (*Lock, error) {
+	lease, err := c.leases.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lock{client: c}
+	l.held, l.lose = context.WithCancelCause(lease.ctx)
+	// Waiting ends with the lease too: that is how a waiter behind a holder in
+	// this process learns of an outage.
+	ctx, cancel := context.WithCancelCause(ctx)
+	context.AfterFunc(l.held, func() { cancel(context.Cause(l.held)) })
+
+	done, err := c.queues.wait(ctx, name)
+	if err != nil {
+		l.lose(err)
+		return nil, err
+	}
+	prefix := locksPrefix + url.PathEscape(name) + "/"
+	l.key = lease.want(prefix)
+	if err := l.acquire(ctx, prefix, lease.id); err != nil {
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			lease.end(errLeaseLost)
+		}
+		l.lose(err)
+		lease.abandon(l.key)
+		done()
+		return nil, err
+	}
+	l.ctx = store.WithFence(ctx, l.check)
+	l.unlock = sync.OnceFunc(func() {
+		cancel(nil) // here and now, as AfterFunc would race with the next holder
+		l.lose(ErrFenced)
+		lease.release(l.key)
+		done()
+	})
+	return l, nil
+}
+
+func (l *Lock) acquire(ctx context.Context, prefix string, lease clientv3.LeaseID) error {
+	response, err := l.client.commit(ctx, nil, clientv3.OpPut(l.key, "", clientv3.WithLease(lease)), oldest(prefix))
+	if err != nil {
+		return err
+	}
+	l.revision = response.Header.Revision
+	ours := l.isOldest(response)
+	for !ours && err == nil {
+		ours, err = l.await(ctx, prefix)
+	}
+	return err
+}
+
+// await reports that the lock is ours, or else waits for a reason to look again.
+func (l *Lock) await(ctx context.Context, prefix string) (ours bool, err error) {
+	// The watch starts before the look, so no deletion falls between them. It is
+	// bounded because a watch stays silent in an outage, and the look does not.
+	watching, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	deletions := l.client.Watch(watching, prefix, clientv3.WithPrefix(), clientv3.WithFilterPut())
+	response, err := l.client.commit(ctx, []clientv3.Cmp{l.Held()}, oldest(prefix))
+	switch {
+	case err != nil:
+		return false, err
+	case !response.Succeeded:
+		return false, errLeaseLost
+	case l.isOldest(response):
+		return true, nil
+	}
+	select {
+	case event, open := <-deletions:
+		if open && event.Err() == nil {
+			return false, nil
+		}
+		<-watching.Done() // a watch that is refused at once must not make us spin
+	case <-watching.Done():
+	}
+	return false, nil
+}
+
+func oldest(prefix string) clientv3.Op { return clientv3.OpGet(prefix, clientv3.WithFirstCreate()...) }
+
+// isOldest reads the answer to a transaction that ends with oldest.
+func (l *Lock) isOldest(response *clientv3.TxnResponse) bool {
+	kvs := response.Responses[len(response.Responses)-1].GetResponseRange().GetKvs()
+	return len(kvs) > 0 && string(kvs[0].Key) == l.key
+}
+
+// Context is derived from the one given to Lock, and also ends when the lock is
+// lost or unlocked. Writes to a store.Store under it are fenced by this lock.
+func (l *Lock) Context() context.Context { return l.ctx }
+
+// Held is true in an etcd transaction only while the lock is held.
+func (l *Lock) Held() clientv3.Cmp {
+	return clientv3.Compare(clientv3.CreateRevision(l.key), "=", l.revision)
+}
+
+// Unlock frees the lock. If etcd cannot be reached, that happens as soon as it
+// can. Further calls do nothing.
+func (l *Lock) Unlock() { l.unlock() }
+
+// check asks etcd, as this process may have been paused for longer than its
+// lease without knowing yet.
+func (l *Lock) check(ctx context.Context) error {
+	if l.held.Err() != nil {
+		return ErrFenced
+	}
+	response, err := l.client.get(ctx, l.key)
+	if err != nil {
+		return err
+	}
+	if len(response.Kvs) == 0 || response.Kvs[0].CreateRevision != l.revision {
+		l.lose(ErrFenced)
+		return ErrFenced
+	}
+	return nil
+}

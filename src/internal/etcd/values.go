@@ -1,0 +1,104 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const pageSize = 128
+
+// PutValue stores data of any size under key, which starts with Prefix. Readers
+// see the old value or the new one, never a mixture. If fence is false, it
+// fails with ErrFenced and the old value stays.
+func (c *Client) PutValue(ctx context.Context, key string, data []byte, fence clientv3.Cmp) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	value, err := encode(data)
+	if err != nil {
+		return err
+	}
+	if len(value) > chunkSize {
+		return c.putChunked(ctx, key, value, fence)
+	}
+	_, err = c.fenced(ctx, fence, clientv3.OpPut(key, string(value)), deleteChunks(key))
+	return err
+}
+
+// DeleteValue removes the value under key, if there is one. If fence is false,
+// it fails with ErrFenced.
+func (c *Client) DeleteValue(ctx context.Context, key string, fence clientv3.Cmp) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	_, err := c.fenced(ctx, fence, clientv3.OpDelete(key), deleteChunks(key))
+	return err
+}
+
+// Values visits the values whose keys start with prefix, in the order of the
+// keys and all as they were at one moment. It stops at the first error.
+func (c *Client) Values(ctx context.Context, prefix string, visit func(key string, data []byte) error) error {
+	if err := checkKey(prefix); err != nil {
+		return err
+	}
+	return c.each(ctx, prefix, 0, pageSize, func(key string, value []byte, revision int64) error {
+		if isReserved(key) {
+			return nil
+		}
+		if f, upload, err := unseal(value); err == nil && f == chunked {
+			if value, err = c.readChunks(ctx, key, string(upload), revision); err != nil {
+				return err
+			}
+		}
+		data, err := decode(value)
+		if err != nil {
+			return fmt.Errorf("value %s in etcd is %w", key, err)
+		}
+		return visit(key, data)
+	})
+}
+
+// each reads a prefix in pages at one revision. Zero means the present one.
+func (c *Client) each(ctx context.Context, prefix string, revision, limit int64, visit func(key string, value []byte, revision int64) error) error {
+	end := clientv3.GetPrefixRangeEnd(prefix)
+	for start := prefix; ; {
+		page, err := c.get(ctx, start, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(limit))
+		if err != nil {
+			return err
+		}
+		if revision == 0 {
+			revision = page.Header.Revision
+		}
+		for _, kv := range page.Kvs {
+			start = string(kv.Key) + "\x00"
+			if err := visit(string(kv.Key), kv.Value, revision); err != nil {
+				return err
+			}
+		}
+		if !page.More {
+			return nil
+		}
+	}
+}
+
+func (c *Client) fenced(ctx context.Context, fence clientv3.Cmp, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	response, err := c.commit(ctx, []clientv3.Cmp{fence}, ops...)
+	if err == nil && !response.Succeeded {
+		return nil, ErrFenced
+	}
+	return response, err
+}
+
+func checkKey(key string) error {
+	if !strings.HasPrefix(key, Prefix) || isReserved(key) {
+		return fmt.Errorf("etcd key %q must start with %s, and not with %s or %s", key, Prefix, locksPrefix, chunksPrefix)
+	}
+	return nil
+}
+
+func isReserved(key string) bool {
+	return strings.HasPrefix(key, locksPrefix) || strings.HasPrefix(key, chunksPrefix)
+}
