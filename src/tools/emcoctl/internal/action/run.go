@@ -1,0 +1,113 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"emco/src/tools/emcoctl/internal/client"
+)
+
+// Reporter shows the user what happens.
+type Reporter interface {
+	// Response is called for each answer to a step, whatever its code.
+	Response(response client.Response)
+	// Failure is called for a failure that no response shows.
+	Failure(verb Verb, request client.Request, cause error)
+}
+
+// Runner sends steps one after another.
+type Runner struct {
+	Client   *client.Client
+	Reporter Reporter
+	// Stop ends the run at the first step that fails.
+	Stop bool
+	// Pause is the time to wait after each 202 to a POST or PUT.
+	Pause time.Duration
+	// Timeout bounds the wait for one termination.
+	Timeout time.Duration
+	// Sleep is the runner's clock; see the function of that name.
+	Sleep func(context.Context, time.Duration) error
+}
+
+// Sleep waits for the duration, or fails when the context ends first.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// IncompleteError sums up a run whose failures have been reported one by one.
+type IncompleteError struct {
+	Failed, Unsent, Total int
+}
+
+func (e *IncompleteError) Error() string {
+	text := fmt.Sprintf("%d of %d requests failed", e.Failed, e.Total)
+	if e.Unsent > 0 {
+		text += fmt.Sprintf(", %d not sent", e.Unsent)
+	}
+	return text
+}
+
+type outcome int
+
+const (
+	done outcome = iota
+	failed
+	fatal // the steps that follow are not worth sending
+)
+
+// Run sends the steps, and returns an *IncompleteError if any fails.
+func (r Runner) Run(ctx context.Context, verb Verb, steps []Step) error {
+	summary := &IncompleteError{Total: len(steps)}
+	for i, step := range steps {
+		result := r.run(ctx, verb, step)
+		if result == done {
+			continue
+		}
+		summary.Failed++
+		if result == fatal || r.Stop || ctx.Err() != nil {
+			summary.Unsent = len(steps) - i - 1
+			break
+		}
+	}
+	if summary.Failed > 0 {
+		return summary
+	}
+	return nil
+}
+
+func (r Runner) run(ctx context.Context, verb Verb, step Step) outcome {
+	response, err := r.Client.Do(ctx, step.Request)
+	if err != nil {
+		r.Reporter.Failure(verb, step.Request, err)
+		// Reads do not depend on each other, and another service may be up.
+		if verb == Get && errors.Is(err, client.ErrNoResponse) {
+			return failed
+		}
+		return fatal
+	}
+	r.Reporter.Response(response)
+
+	if response.Accepted() && r.Pause > 0 {
+		if err := r.Sleep(ctx, r.Pause); err != nil {
+			r.Reporter.Failure(verb, step.Request, err)
+			return fatal
+		}
+	}
+	switch {
+	case step.goal != succeed && response.Code == http.StatusNotFound:
+		return done
+	case step.goal == terminated:
+		return r.finishTermination(ctx, step.Request, response)
+	case response.OK():
+		return done
+	}
+	return failed
+}

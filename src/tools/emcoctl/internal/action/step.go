@@ -1,0 +1,110 @@
+// Package action carries out emcoctl's verbs. Deciding stands apart from
+// acting: every request is built first, so that a mistake in the last document
+// is found before the first is sent, and then a Runner sends them.
+package action
+
+import (
+	"net/http"
+	"slices"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/client"
+	"emco/src/tools/emcoctl/internal/document"
+)
+
+// Verb is a command, spelled as it opens an error line.
+type Verb string
+
+// The verbs that take documents.
+const (
+	Apply  Verb = "Apply"
+	Get    Verb = "Get"
+	Update Verb = "Update"
+	Delete Verb = "Delete"
+)
+
+var methods = map[Verb]string{
+	Apply:  http.MethodPost,
+	Get:    http.MethodGet,
+	Update: http.MethodPut,
+	Delete: http.MethodDelete,
+}
+
+// Step is a request and what it has to achieve.
+type Step struct {
+	Request client.Request
+	goal    goal
+}
+
+type goal int
+
+const (
+	succeed    goal = iota // a 2xx
+	absent                 // the object is gone, by this request or before it
+	terminated             // nothing of the object is left on any cluster
+)
+
+// actions lists the last segments that are not collections, each with the
+// verbs that apply to it. Other verbs skip such a document.
+var actions = map[string][]Verb{
+	"instantiate": {Apply, Delete},
+	"apply":       {Apply, Delete},
+	"approve":     {Apply},
+	"update":      {Apply},
+	"migrate":     {Apply},
+	"rollback":    {Apply},
+	"terminate":   {Apply},
+	"stop":        {Apply},
+	"status":      {Get},
+}
+
+// ForAnchor returns the step for an anchor on the command line, which is sent
+// as it is.
+func ForAnchor(verb Verb, text string) ([]Step, error) {
+	target, err := anchor.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return []Step{{Request: client.Request{Method: methods[verb], Anchor: target}}}, nil
+}
+
+// ForDocuments returns the steps for documents, in the order to send them.
+func ForDocuments(verb Verb, documents []document.Document) ([]Step, error) {
+	var steps []Step
+	for _, d := range documents {
+		verbs, isAction := actions[d.Anchor.Last()]
+		if isAction && !slices.Contains(verbs, verb) {
+			continue
+		}
+		step, err := stepFor(verb, d, isAction)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, step)
+	}
+	if verb == Delete {
+		slices.Reverse(steps)
+	}
+	return steps, nil
+}
+
+func stepFor(verb Verb, d document.Document, isAction bool) (Step, error) {
+	if verb == Delete && isAction {
+		terminate := client.Request{Method: http.MethodPost, Anchor: d.Anchor.Sibling("terminate")}
+		return Step{Request: terminate, goal: terminated}, nil
+	}
+	step := Step{Request: client.Request{Method: methods[verb], Anchor: d.Anchor}}
+	var err error
+	if verb != Apply && !isAction {
+		if step.Request.Anchor, err = d.Item(); err != nil {
+			return Step{}, err
+		}
+	}
+	if verb == Apply || verb == Update {
+		step.Request.ContentType, step.Request.Body, err = d.Body()
+	}
+	if verb == Delete {
+		step.goal = absent
+	}
+	return step, err
+}

@@ -1,0 +1,153 @@
+// Package client sends requests to EMCO's REST API. It prints nothing.
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/config"
+)
+
+// Options are the settings that apply to every request.
+type Options struct {
+	Token   string
+	CAFile  string        // certificates to trust in place of the system's
+	Timeout time.Duration // for one request with its whole response
+}
+
+// Client sends one request at a time.
+type Client struct {
+	config   config.Config
+	options  Options
+	http     *http.Client
+	answered map[anchor.Service]string
+}
+
+// Request is one call of the API.
+type Request struct {
+	Method      string
+	Anchor      anchor.Anchor
+	ContentType string
+	Body        []byte
+}
+
+// Response is the server's answer, whatever its code.
+type Response struct {
+	Method   string
+	URL      string
+	Code     int
+	Body     []byte
+	Warnings []string
+}
+
+// OK reports whether the code is 2xx.
+func (r Response) OK() bool { return r.Code/100 == 2 }
+
+// Accepted reports whether a POST or PUT started work that is still going on.
+func (r Response) Accepted() bool {
+	return r.Code == http.StatusAccepted && (r.Method == http.MethodPost || r.Method == http.MethodPut)
+}
+
+// ErrNoResponse marks a request that the server did not answer.
+var ErrNoResponse = errors.New("no response")
+
+// New returns a client for the configured services.
+func New(cfg config.Config, options Options) (*Client, error) {
+	transport, err := newTransport(options.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	// A token read from a file often brings that file's line end along.
+	options.Token = strings.TrimSpace(options.Token)
+	return &Client{
+		config:   cfg,
+		options:  options,
+		answered: map[anchor.Service]string{},
+		http: &http.Client{
+			Transport: transport,
+			Timeout:   options.Timeout,
+			// Following a redirect turns a POST into a GET that seems to succeed.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+// Do sends the request to the first address of its service that takes a
+// connection, and stays with that address from then on.
+func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
+	service := request.Anchor.Service()
+	bases, err := c.config.BaseURLs(service)
+	if err != nil {
+		return Response{}, err
+	}
+	if base, known := c.answered[service]; known {
+		bases = []string{base}
+	}
+	var causes []string
+	for _, base := range bases {
+		response, err := c.send(ctx, base, request)
+		if err == nil {
+			c.answered[service] = base
+			return response, nil
+		}
+		causes = append(causes, fmt.Sprintf("from %s: %s", base, c.describe(err)))
+		// Only a failed dial proves that the request was not delivered. Its
+		// cause is not examined: for localhost it may be that of ::1 alone.
+		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
+			break
+		}
+	}
+	return Response{}, fmt.Errorf("%w %s", ErrNoResponse, strings.Join(causes, "; nor "))
+}
+
+func (c *Client) describe(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Sprintf("timed out after %s (see --timeout)", c.options.Timeout)
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err.Error()
+	}
+	return err.Error()
+}
+
+func (c *Client) send(ctx context.Context, base string, request Request) (Response, error) {
+	target := base + "/v2/" + request.Anchor.String()
+	outgoing, err := http.NewRequestWithContext(ctx, request.Method, target, bytes.NewReader(request.Body))
+	if err != nil {
+		return Response{}, err
+	}
+	if request.ContentType != "" {
+		outgoing.Header.Set("Content-Type", request.ContentType)
+	}
+	if request.Method == http.MethodGet && !request.Anchor.IsKubeconfig() {
+		outgoing.Header.Set("Accept", "application/json")
+	}
+	if c.options.Token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.options.Token)
+	}
+	incoming, err := c.http.Do(outgoing)
+	if err != nil {
+		return Response{}, err
+	}
+	defer func() { _ = incoming.Body.Close() }()
+	body, err := io.ReadAll(incoming.Body)
+	if err != nil {
+		return Response{}, err
+	}
+	return Response{
+		Method:   request.Method,
+		URL:      target,
+		Code:     incoming.StatusCode,
+		Body:     bytes.TrimSpace(body),
+		Warnings: warnings(incoming.Header),
+	}, nil
+}

@@ -1,0 +1,152 @@
+package document
+
+import (
+	"cmp"
+	"strings"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/values"
+	"emco/src/tools/emcoctl/internal/yamlfile"
+)
+
+// Load returns the documents of all input files, in order. The files are
+// templates only when there is a values file.
+func Load(inputPaths, valuesPaths []string) ([]Document, error) {
+	data, err := values.Load(valuesPaths)
+	if err != nil {
+		return nil, err
+	}
+	var all []Document
+	for _, path := range inputPaths {
+		file, err := yamlfile.Read(path)
+		if err == nil && len(valuesPaths) > 0 {
+			file, err = data.Render(file)
+		}
+		if err != nil {
+			return nil, err
+		}
+		documents, err := Parse(file)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, documents...)
+	}
+	return all, nil
+}
+
+// Parse returns the documents of one file.
+func Parse(file yamlfile.File) ([]Document, error) {
+	roots, err := file.Documents()
+	if err != nil {
+		return nil, err
+	}
+	documents := make([]Document, len(roots))
+	for i, root := range roots {
+		d := &documents[i]
+		d.Position = root.Position()
+		err := cmp.Or(d.readAnchor(root), d.readMetadata(root), d.readLabel(root), d.readSpec(root), d.readFiles(root))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
+}
+
+func (d *Document) readAnchor(root yamlfile.Node) error {
+	node, err := root.Get("resourceContext", "anchor")
+	if err != nil {
+		return err
+	}
+	if node.IsNull() {
+		return d.Position.Errorf("the document has no resourceContext.anchor")
+	}
+	var text string
+	if err := node.ReadText(&text); err != nil {
+		return err
+	}
+	if strings.Contains(text, "{{") {
+		return node.Position().Errorf("anchor %q is a template; give its values with -v", text)
+	}
+	if d.Anchor, err = anchor.Parse(text); err != nil {
+		return node.Position().Errorf("%w", err)
+	}
+	return nil
+}
+
+func (d *Document) readMetadata(root yamlfile.Node) error {
+	metadata := &d.Object.Metadata
+	return cmp.Or(
+		root.ReadText(&metadata.Name, "metadata", "name"),
+		root.ReadText(&metadata.Description, "metadata", "description"),
+		root.ReadText(&metadata.UserData1, "metadata", "userData1"),
+		root.ReadText(&metadata.UserData2, "metadata", "userData2"),
+	)
+}
+
+func (d *Document) readLabel(root yamlfile.Node) error {
+	o := &d.Object
+	if err := cmp.Or(root.ReadText(&o.LabelName, "label-name"), root.ReadText(&o.ClusterLabel, "clusterLabel")); err != nil {
+		return err
+	}
+	if o.LabelName != "" && o.ClusterLabel != "" && o.LabelName != o.ClusterLabel {
+		return d.Position.Errorf("label-name %q and clusterLabel %q disagree; keep one", o.LabelName, o.ClusterLabel)
+	}
+	return nil
+}
+
+func (d *Document) readSpec(root yamlfile.Node) error {
+	spec, err := root.Get("spec")
+	if err != nil || spec.IsNull() {
+		return err
+	}
+	if !spec.IsMapping() {
+		return spec.Position().Errorf("spec must be a mapping")
+	}
+	if len(spec.Entries()) == 0 {
+		return nil
+	}
+	if d.Object.Spec, err = spec.JSON(); err != nil {
+		return err
+	}
+	if d.Anchor.Last() != compositeApps {
+		return nil
+	}
+	return cmp.Or(spec.ReadText(&d.Version, "version"), spec.ReadText(&d.Version, "compositeAppVersion"))
+}
+
+func (d *Document) readFiles(root yamlfile.Node) error {
+	file, err := root.Get("file")
+	if err != nil {
+		return err
+	}
+	single, err := readAttachment(file)
+	if err != nil || single != nil {
+		d.File = single
+		return err
+	}
+	files, err := root.Get("files")
+	if err != nil {
+		return err
+	}
+	for _, item := range files.Items() {
+		attachment, err := readAttachment(item)
+		if err != nil {
+			return err
+		}
+		if attachment == nil {
+			return item.Position().Errorf("a path in files is empty")
+		}
+		d.Files = append(d.Files, *attachment)
+	}
+	return nil
+}
+
+// readAttachment returns nil for an absent or empty path.
+func readAttachment(node yamlfile.Node) (*Attachment, error) {
+	var path string
+	err := node.ReadText(&path)
+	if path = strings.TrimSpace(path); err != nil || path == "" {
+		return nil, err
+	}
+	return &Attachment{Path: path, Position: node.Position()}, nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"emco/src/tools/emcoctl/internal/client"
+	"emco/src/tools/emcoctl/internal/config"
+)
+
+// environment is all that emcoctl takes from its process, so that tests can
+// supply their own.
+type environment struct {
+	stdout, stderr io.Writer
+	home           string
+	server         string
+	ports          config.Ports
+	sleep          func(context.Context, time.Duration) error
+}
+
+// app holds what all commands share.
+type app struct {
+	env     environment
+	printer printer
+	sources config.Sources
+	options client.Options
+	// started tells a command's own errors from mistakes on the command line.
+	started bool
+}
+
+// run returns the exit code.
+func run(ctx context.Context, args []string, env environment) int {
+	a := &app{
+		env:     env,
+		printer: printer{stdout: env.stdout, stderr: env.stderr},
+		sources: config.Sources{EnvServer: env.server, Home: env.home, Defaults: env.ports},
+	}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case a.started:
+		a.printer.finalError(err)
+	default:
+		a.printer.usageError(err, command.UsageString())
+	}
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "emcoctl",
+		Short:         "Create, read, change and delete EMCO's objects",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			// An unset shell variable must not send a run to localhost.
+			for _, name := range []string{"config", "server"} {
+				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return fmt.Errorf("--%s is empty", name)
+				}
+			}
+			if a.options.Timeout <= 0 {
+				return errors.New("--timeout must be more than zero")
+			}
+			a.started = true
+			return nil
+		},
+	}
+	root.SetOut(a.env.stdout)
+	root.SetErr(a.env.stderr)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.sources.File, "config", "", "configuration `FILE` (default ~/.emco.yaml)")
+	flags.StringVar(&a.sources.Server, "server", "", "`URL` that serves every service, in place of a configuration file (default $EMCO_SERVER)")
+	flags.StringVarP(&a.options.Token, "token", "t", "", "bearer `TOKEN` to send with each request")
+	flags.StringVar(&a.options.CAFile, "ca-file", "", "PEM `FILE` of the certificates to trust for HTTPS")
+	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait on a termination")
+
+	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand())
+	return root
+}
+
+// connect loads the configuration and prints where it came from.
+func (a *app) connect() (*client.Client, error) {
+	cfg, err := config.Load(a.sources)
+	if err != nil {
+		return nil, err
+	}
+	a.printer.line(cfg.Origin)
+	return client.New(cfg, a.options)
+}

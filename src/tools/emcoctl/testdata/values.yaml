@@ -1,0 +1,4 @@
+Project: shop
+Store:
+  Version: v1
+  Apps: [web, cache]
