@@ -1,0 +1,50 @@
+package programs
+
+import "regexp"
+
+const (
+	kubernetesMinor      = "1.34"
+	kubernetesRelease    = "v" + kubernetesMinor + ".3"
+	kubernetesReleaseURL = "https://dl.k8s.io/release"
+)
+
+type program struct {
+	condaSpec string
+	// released is set for programs that the Kubernetes project offers for download.
+	released bool
+	// version, if set, must match what "PROGRAM version" prints for a copy on PATH to be used.
+	version *regexp.Regexp
+	// advice names what a user should install by hand.
+	advice string
+}
+
+var catalog = map[string]program{
+	"kube-apiserver": {
+		condaSpec: "kubernetes-server=" + kubernetesMinor,
+		released:  true,
+		advice:    "kube-apiserver of Kubernetes " + kubernetesMinor,
+	},
+	"kube-controller-manager": {
+		condaSpec: "kubernetes-server=" + kubernetesMinor,
+		released:  true,
+		advice:    "kube-controller-manager of Kubernetes " + kubernetesMinor,
+	},
+	"kubectl": {
+		condaSpec: "kubernetes-client=" + kubernetesMinor,
+		released:  true,
+		advice:    "kubectl of Kubernetes " + kubernetesMinor,
+	},
+	"etcd":   {condaSpec: "etcd", advice: "etcd 3.4 or later"},
+	"mongod": {condaSpec: "mongodb=8.0", advice: "mongod of MongoDB 8.0"},
+	"helm": {
+		condaSpec: "kubernetes-helm=3",
+		version:   regexp.MustCompile(`\bVersion:"v?3\.`),
+		advice:    "Helm 3 (not 4)",
+	},
+	"golangci-lint": {
+		condaSpec: "golangci-lint=2.12",
+		version:   regexp.MustCompile(`has version v?2\.`),
+		advice:    "golangci-lint 2.12",
+	},
+	"buf": {condaSpec: "buf", advice: "buf"},
+}
