@@ -55,6 +55,7 @@ func TestABrokenDocumentStopsTheRunBeforeTheFirstRequest(t *testing.T) {
 		head + "label-name:\u00a0a\n":                 "6: invalid YAML: could not find expected ':'; replace the no-break spaces",
 		head + "metadata:\n  name: 'a\nspec: {}\n":    "7: invalid YAML: found unexpected end of stream",
 		"```yaml\n" + head:                            "5: invalid YAML: found character that cannot start any token; remove the Markdown fence",
+		"version:\u00a0emco/v2\n" + head:              "5: invalid YAML: mapping values are not allowed in this context; replace the no-break",
 		head + "metadata: *gone\n":                    "6: invalid YAML: unknown anchor 'gone'",
 		head + "spec: &s {a: *s}\n":                   "5: invalid YAML: anchor 's' value contains itself",
 		head + "spec: {}\nspec: {}\n":                 `7: invalid YAML: key "spec" is already set on line 6`,

@@ -110,6 +110,10 @@ func (f File) syntaxError(err error) error {
 		return partial != nil && partial.Error() == err.Error()
 	})
 	cause := parserPrefix.ReplaceAllString(err.Error(), "")
+	// "key:" before a no-break space is valid text, so the next line fails.
+	if index > 0 && bytes.Contains(lines[index-1], []byte(":"+noBreakSpace)) {
+		index--
+	}
 	if index < len(lines) {
 		cause += f.hint(lines[index])
 	}
