@@ -145,10 +145,11 @@ var yamlJargon = strings.NewReplacer(
 	"error converting YAML to JSON: ", "",
 	"error unmarshaling JSON: while decoding JSON: json: ", "",
 	"Go value of type map[string]interface {}", "a mapping",
-	": yaml: ", ": ",
+	"cannot start any token", "cannot start any token, such as a tab in the indentation or a backquote",
 )
 
-// plainYAMLError drops what Helm's YAML library says of its own workings.
+// plainYAMLError drops what the YAML libraries say of their own workings.
 func plainYAMLError(err error) error {
-	return errors.New(strings.TrimPrefix(yamlJargon.Replace(yamlJargon.Replace(err.Error())), "yaml: "))
+	message := strings.Replace(yamlJargon.Replace(err.Error()), ": yaml: ", ": ", 1)
+	return errors.New(strings.TrimPrefix(message, "yaml: "))
 }

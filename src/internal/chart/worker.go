@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -20,6 +21,7 @@ var errDied = errors.New("the chart renderer died")
 type worker struct {
 	limits   Limits
 	process  *exec.Cmd
+	stdin    io.WriteCloser // the child ends when this closes
 	requests *gob.Encoder
 	replies  *gob.Decoder
 	stderr   firstBytes
@@ -40,15 +42,14 @@ func startWorker(limits Limits) (*worker, error) {
 		Dir:    "/",
 		Stderr: &w.stderr,
 	}
-	stdin, err := w.process.StdinPipe()
-	if err != nil {
+	if w.stdin, err = w.process.StdinPipe(); err != nil {
 		return nil, err
 	}
 	stdout, err := w.process.StdoutPipe()
 	if err != nil {
-		return nil, errors.Join(err, stdin.Close())
+		return nil, errors.Join(err, w.stdin.Close())
 	}
-	w.requests, w.replies = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	w.requests, w.replies = gob.NewEncoder(w.stdin), gob.NewDecoder(stdout)
 	if err := w.process.Start(); err != nil {
 		return nil, err
 	}

@@ -29,11 +29,7 @@ func decode(data []byte) (*api.Config, error) {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		place := ""
-		if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
-			place = match[1]
-		}
-		return nil, fault.Malformed.Errorf("%sthe text is not valid YAML", place)
+		return nil, syntaxError(err)
 	}
 	if len(document.Content) == 0 {
 		return nil, fault.Malformed.Errorf("the file is empty")
@@ -56,6 +52,17 @@ func decode(data []byte) (*api.Config, error) {
 		return nil, fault.Malformed.Errorf("%s has the wrong type", mismatch.Field)
 	}
 	return nil, fault.Malformed.Errorf("expected apiVersion v1 and kind Config, with lists of clusters, users and contexts")
+}
+
+func syntaxError(err error) error {
+	var place, hint string
+	if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
+		place = match[1]
+	}
+	if strings.HasSuffix(err.Error(), "cannot start any token") {
+		hint = "; look for a tab in the indentation or a backquote"
+	}
+	return fault.Malformed.Errorf("%sthe text is not valid YAML%s", place, hint)
 }
 
 // fits takes the size of node, with its aliases expanded as client-go will

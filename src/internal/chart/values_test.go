@@ -1,0 +1,87 @@
+package chart
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"emco/src/internal/fault"
+)
+
+func TestLayersOfValues(t *testing.T) {
+	in := web(t, files{
+		"values.yaml":      "m: {a: chart, b: chart, c: chart, gone: chart}\n",
+		"templates/a.yaml": showing("toJson .Values"),
+	})
+	in.Profile = valuesProfile(t, "m: {b: profile, c: profile}\n")
+	in.Overrides = map[string]string{
+		"m.c": "override", "m.gone": "null", "list": "{x,y}", "list[1]": "z",
+		"typed": `3,flag=true,text=a\,b`, ".Values.m.a": "not,parsed",
+	}
+	out := mustRender(t, in)
+	require.JSONEq(t, `{"m": {"a": "chart", "b": "profile", "c": "override"},
+		"list": ["x", "z"], "typed": 3, "flag": true, "text": "a,b"}`, shown(t, out)[0])
+	require.Equal(t, []string{`override ".Values.m.a" sets nothing; to set that value, write "m.a"`}, out.Warnings)
+
+	in.Overrides = map[string]string{"m.b.deeper": "1"}
+	_, err := shared.Render(t.Context(), in)
+	requireFault(t, err, fault.Invalid, `override "m.b.deeper"`)
+}
+
+func TestCheckOverride(t *testing.T) {
+	require.NoError(t, CheckOverride(`a.b[2].c\.d`, ""))
+	require.NoError(t, CheckOverride(".Values.a", "x,y"))
+	requireFault(t, CheckOverride("", "x"), fault.Invalid, "empty key")
+	requireFault(t, CheckOverride("a", "x,y"), fault.Invalid, "a comma starts the next key")
+	requireFault(t, CheckOverride("a[x]", "1"), fault.Invalid, `override "a[x]"`)
+	requireFault(t, CheckOverride("a"+strings.Repeat(`[6\5000]`, 9), "1"), fault.Invalid, "indexes are too large")
+}
+
+func TestSchemas(t *testing.T) {
+	const schema = `{"$schema": "http://json-schema.org/draft-07/schema#", "required": ["port"],
+		"properties": {"port": {"$ref": "#/definitions/port"}}, "definitions": {"port": {"type": "integer"}}}`
+	in := web(t, files{
+		"values.yaml": "port: 80", "values.schema.json": schema,
+		"charts/db/Chart.yaml": metadata("db"), "charts/db/values.schema.json": schema,
+	})
+	_, err := shared.Render(t.Context(), in)
+	requireFault(t, err, fault.Invalid, "web/charts/db/values.schema.json: at '': missing property 'port'")
+
+	in.Overrides = map[string]string{"db.port": "5432"}
+	require.Empty(t, mustRender(t, in).Warnings)
+
+	in.Overrides["port"] = "http"
+	_, err = shared.Render(t.Context(), in)
+	requireFault(t, err, fault.Invalid, "web/values.schema.json: at '/port': got string, want integer")
+}
+
+func TestSchemasReachNoFileOrNetwork(t *testing.T) {
+	const refuseAll = "false"
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		_, _ = fmt.Fprint(w, refuseAll)
+	}))
+	defer server.Close()
+	path := filepath.Join(t.TempDir(), "schema.json")
+	writeFile(t, path, []byte(refuseAll))
+
+	for _, url := range []string{server.URL, "file://" + path, "beside.json#/a"} {
+		in := web(t, files{
+			"values.yaml":        "a: 1",
+			"values.schema.json": fmt.Sprintf(`{"properties": {"a": {"$ref": %q}, "b": {"type": "integer"}}}`, url),
+		})
+		require.Equal(t, []string{"web/values.schema.json refers to other files, which are not read; those parts are not checked"},
+			mustRender(t, in).Warnings)
+		in.Overrides = map[string]string{"b": "text"}
+		_, err := shared.Render(t.Context(), in)
+		requireFault(t, err, fault.Invalid, "'/b'")
+	}
+	require.Zero(t, requests.Load())
+}
