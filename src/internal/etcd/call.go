@@ -44,8 +44,8 @@ func isOutage(err error) bool {
 		return true
 	case codes.ResourceExhausted: // gRPC gives this code to an oversized message too
 		return errors.Is(err, rpctypes.ErrNoSpace) || errors.Is(err, rpctypes.ErrTooManyRequests)
-	default: // etcd 3.4 reports that our deadline passed without a code
-		return strings.HasSuffix(s.Message(), context.DeadlineExceeded.Error())
+	default: // etcd gives no code when it is stopping, nor does 3.4 when our deadline passed
+		return strings.HasSuffix(s.Message(), "raft: stopped") || strings.HasSuffix(s.Message(), context.DeadlineExceeded.Error())
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
 )
 
 // The names inside the data folder.
@@ -105,7 +106,7 @@ func config(dir string) *embed.Config {
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
 	// The advertised URLs stay: etcd wants them as names, and a lone member dials none.
 	cfg.ListenPeerUrls, cfg.ListenClientUrls = nil, nil
-	cfg.LogLevel = "error"
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(errorLog{}))
 
 	// A lone member still waits out one election timeout. Shorter ticks than
 	// these would cost processor time at rest.

@@ -3,14 +3,9 @@
 package mongostore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"net/url"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -20,12 +15,10 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
-	"emco/src/internal/fault"
 	"emco/src/internal/store"
 )
 
 const (
-	defaultDatabase = "emco"
 	// collectionPrefix lets the database be shared with an original EMCO.
 	collectionPrefix = "emco_store_"
 
@@ -51,61 +44,57 @@ func Open(ctx context.Context, uri string) (store.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	journal := true
 	client, err := mongo.Connect(options.Client().
 		SetAppName("emco").
 		SetServerSelectionTimeout(selectionTimeout).
 		SetConnectTimeout(callTimeout).
 		ApplyURI(uri).
 		SetReadPreference(readpref.Primary()).
-		SetReadConcern(readconcern.Majority()).
-		SetWriteConcern(&writeconcern.WriteConcern{W: writeconcern.WCMajority, Journal: &journal}))
+		SetReadConcern(readconcern.Majority()))
 	if err != nil {
-		return nil, uriError(err)
+		return nil, fmt.Errorf("MongoDB: %w", err)
 	}
-	db := client.Database(name)
-	b := &backend{
-		client:  client,
-		records: db.Collection(collectionPrefix + "records"),
-		blobs:   db.Collection(collectionPrefix + "blobs"),
-		chunks:  db.Collection(collectionPrefix + "chunks"),
-		numbers: &counter{collection: db.Collection(collectionPrefix + "counters")},
-	}
-	if err = b.Ping(ctx); err == nil {
-		err = b.createIndexes(ctx)
-	}
-	if err != nil {
+	b := &backend{client: client}
+	if err := b.prepare(ctx, name); err != nil {
 		_ = b.Close() // the first error says it all
 		return nil, err
 	}
 	return b, nil
 }
 
-var errURI = fault.Invalid.Errorf("the MongoDB URI is not valid: expected " +
-	"mongodb://[USER:PASSWORD@]HOST[:PORT][/DATABASE][?OPTIONS], with special characters percent-encoded")
-
-// uriError drops the driver's text, which may quote a part of the password,
-// unless it is about a file or a DNS record that the URI names.
-func uriError(err error) error {
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("MongoDB: %w", file)
+func (b *backend) prepare(ctx context.Context, name string) error {
+	concern, err := durableConcern(ctx, b.client)
+	if err != nil {
+		return err
 	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return fault.Unavailable.Errorf("MongoDB is unavailable: %w", dns)
-	}
-	return errURI
+	db := b.client.Database(name, options.Database().SetWriteConcern(concern))
+	b.records = db.Collection(collectionPrefix + "records")
+	b.blobs = db.Collection(collectionPrefix + "blobs")
+	b.chunks = db.Collection(collectionPrefix + "chunks")
+	b.numbers = &counter{collection: db.Collection(collectionPrefix + "counters")}
+	return b.createIndexes(ctx)
 }
 
-func databaseName(uri string) (string, error) {
-	_, rest, _ := strings.Cut(uri, "://")
-	rest, _, _ = strings.Cut(rest, "?")
-	_, path, _ := strings.Cut(rest, "/")
-	name, err := url.PathUnescape(path)
-	// With a bare @ in the password, the driver would take its tail for a host.
-	if err != nil || strings.Count(rest, "@") > 1 {
-		return "", errURI
+// durableConcern asks for the journals of a majority. Of a standalone server it
+// asks for w: 1, which should mean the same; but given "majority", a standalone
+// mongod 8.0 answers before its journal is written (SERVER-139311).
+func durableConcern(ctx context.Context, client *mongo.Client) (*writeconcern.WriteConcern, error) {
+	var hello struct {
+		ReplicaSet string `bson:"setName"`
+		Router     string `bson:"msg"`
 	}
-	return cmp.Or(name, defaultDatabase), nil
+	err := call(ctx, func(ctx context.Context) error {
+		return client.Database("admin").RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello)
+	})
+	if err != nil {
+		return nil, err
+	}
+	concern := writeconcern.Majority()
+	if hello.ReplicaSet == "" && hello.Router == "" {
+		concern = writeconcern.W1()
+	}
+	concern.Journal = new(true)
+	return concern, nil
 }
 
 func (b *backend) createIndexes(ctx context.Context) error {
