@@ -1,0 +1,3 @@
+image: busybox:1.37
+# The firewall's address on the outside network.
+firewall: 172.30.10.10

@@ -1,0 +1,1 @@
+# Overrides of the charts' values. The three apps share this profile, and need none.
