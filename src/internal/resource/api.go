@@ -1,0 +1,126 @@
+package resource
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gorilla/mux"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+)
+
+const prefix = "/v2"
+
+// API serves the declared resources. It knows the kinds of every service, also
+// of those that run elsewhere, since parents and children cross services.
+type API struct {
+	db     DB
+	router *mux.Router
+	nouns  map[string]string // by the route of an item
+}
+
+// NewAPI returns an API without routes.
+func NewAPI(db DB) *API {
+	router := mux.NewRouter().SkipClean(true)
+	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, fmt.Sprintf("there is no route %.300q", r.URL.Path), http.StatusNotFound)
+	})
+	router.MethodNotAllowedHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, fmt.Sprintf("%.300q does not take %.20s", r.URL.Path, r.Method), http.StatusMethodNotAllowed)
+	})
+	return &API{db: db, router: router, nouns: map[string]string{}}
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
+
+// Routes is one service's share of an API.
+type Routes struct {
+	api     *API
+	service string
+	served  bool
+}
+
+// Service returns the place where a service declares its routes. If it is not
+// served by this process, they answer 404 and say so.
+func (a *API) Service(name string, served bool) Routes {
+	return Routes{api: a, service: name, served: served}
+}
+
+// Action serves subject/name, such as POST {group}/instantiate. The subject is
+// the route of a kind, and must exist for h to be called.
+func (r Routes) Action(method, subject, name string, h Handler) {
+	r.handle(method, subject+"/"+name, subject, func(req *Request) (*Reply, error) {
+		if err := r.api.require(req.Context(), subject, req.Key); err != nil {
+			return nil, err
+		}
+		return h(req)
+	})
+}
+
+// handle serves path, and gives h the key that the request has at keyPath.
+func (r Routes) handle(method, path, keyPath string, h Handler) {
+	if !r.served {
+		h = func(*Request) (*Reply, error) {
+			return nil, fault.NotFound.Errorf("this route belongs to the service %s, which this process does not run", r.service)
+		}
+	}
+	r.api.router.Path(prefix + path).Methods(method).HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		h.serve(w, req, keyAt(store.Key(strings.TrimPrefix(req.URL.Path, prefix)), keyPath))
+	})
+}
+
+// require fails with NotFound unless key, of the kind at path, exists. The
+// error names the topmost resource that is missing.
+func (a *API) require(ctx context.Context, path string, key store.Key) error {
+	if path == "" {
+		return nil
+	}
+	_, err := a.db.get(ctx, a.nouns[path], key)
+	if fault.NotFound.Is(err) {
+		if above := a.require(ctx, parentPath(path), keyAt(key, parentPath(path))); above != nil {
+			return above
+		}
+	}
+	return err
+}
+
+// requireUnused fails with Conflict if key has a child or a referrer.
+func (a *API) requireUnused(ctx context.Context, path string, key store.Key) error {
+	var children []string
+	for child := range a.nouns {
+		if parentPath(child) == path {
+			children = append(children, child)
+		}
+	}
+	slices.Sort(children)
+	for _, child := range children {
+		found, err := a.db.List(ctx, key.Child(collectionPath(child).Name()), store.Page{Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(found) > 0 {
+			return fault.Conflict.Errorf("%s %q still has the %s %q: delete that first",
+				a.nouns[path], key.Name(), a.nouns[child], strings.TrimPrefix(string(found[0].Key), string(found[0].Collection)+"/"))
+		}
+	}
+	references, err := a.db.Referrers(ctx, key)
+	if err == nil && len(references) > 0 {
+		return fault.Conflict.Errorf("%s %q is used by %s: delete that first", a.nouns[path], key.Name(), references[0].From)
+	}
+	return err
+}
+
+func parentPath(item string) string {
+	collection := string(collectionPath(item))
+	return collection[:strings.LastIndexByte(collection, '/')]
+}
+
+// keyAt cuts key to as many segments as path has.
+func keyAt(key store.Key, path string) store.Key {
+	segments := strings.Split(string(key), "/")
+	return store.Key(strings.Join(segments[:strings.Count(path, "/")+1], "/"))
+}

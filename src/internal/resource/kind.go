@@ -1,0 +1,172 @@
+// Package resource turns declarations into REST resources. A Kind states a
+// path, a Go type and its rules; this package supplies routing, decoding,
+// storage, referential integrity and the mapping of errors to HTTP codes.
+package resource
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+)
+
+// Metadata is the part that all documents share.
+type Metadata struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	UserData1   string `json:"userData1"`
+	UserData2   string `json:"userData2"`
+}
+
+// Document is the body of a resource.
+type Document interface{ Meta() Metadata }
+
+// Plain is a document without a spec.
+type Plain struct {
+	Metadata Metadata `json:"metadata"`
+}
+
+// Meta implements Document.
+func (p Plain) Meta() Metadata { return p.Metadata }
+
+// Object is a document with a spec.
+type Object[S any] struct {
+	Metadata Metadata `json:"metadata"`
+	Spec     S        `json:"spec"`
+}
+
+// Meta implements Document.
+func (o Object[S]) Meta() Metadata { return o.Metadata }
+
+// PutStyle says how a kind answers PUT. EMCO's kinds differ, and scripts check.
+type PutStyle int
+
+// The styles of PUT. All but PutExisting create what is missing.
+const (
+	PutCreated   PutStyle = iota // 201
+	PutOK                        // 200
+	PutByOutcome                 // 201 if new, else 200
+	PutExisting                  // 201; 404 if missing; 409 for another name in the body
+)
+
+// Kind declares a resource. Its parent is the kind whose Path is the longest
+// prefix of its own.
+type Kind[T Document] struct {
+	// Noun names the kind in messages.
+	Noun string
+	// Path is the route of one item below /v2.
+	Path string
+	Put  PutStyle
+	// Identify gives the path segments of an item, if they are not just its name.
+	Identify func(T) []string
+	// Validate checks a document on its own, and fills in its defaults.
+	Validate func(*T, *Rules)
+	// Refs lists keys that cannot be deleted while the item exists, and tags
+	// under which the store's Referrers finds it.
+	Refs func(store.Key, T) []store.Key
+	// Upload is set for a kind that carries a file.
+	Upload *Upload
+}
+
+// Upload describes the file of a kind.
+type Upload struct {
+	// Limit is the largest size in bytes.
+	Limit int64
+	// Filename is given to the file in a multipart download.
+	Filename string
+}
+
+// Item is a stored resource.
+type Item[T Document] struct {
+	Key     store.Key    `json:"-"`
+	Doc     T            `json:"document"`
+	File    store.BlobID `json:"file,omitempty"`
+	Created time.Time    `json:"created"`
+
+	version int64
+}
+
+// Get reads one item.
+func (k Kind[T]) Get(ctx context.Context, db DB, key store.Key) (Item[T], error) {
+	record, err := db.get(ctx, k.Noun, key)
+	if err != nil {
+		return Item[T]{}, err
+	}
+	return decodeItem[T](record)
+}
+
+// List reads the items under parent, oldest first.
+func (k Kind[T]) List(ctx context.Context, db DB, parent store.Key) ([]Item[T], error) {
+	records, err := db.List(ctx, k.Collection(parent), store.Page{})
+	if err != nil {
+		return nil, err
+	}
+	items := make([]Item[T], len(records))
+	for i, record := range records {
+		if items[i], err = decodeItem[T](record); err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
+}
+
+// Exists reports whether key names an item.
+func (k Kind[T]) Exists(ctx context.Context, db DB, key store.Key) (bool, error) {
+	_, err := db.get(ctx, k.Noun, key)
+	if fault.NotFound.Is(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Collection returns the key of the kind's collection under parent.
+func (k Kind[T]) Collection(parent store.Key) store.Key {
+	return parent.Child(collectionPath(k.Path).Name())
+}
+
+// Key returns the key of the named item under parent.
+func (k Kind[T]) Key(parent store.Key, name ...string) store.Key {
+	return k.Collection(parent).Child(name...)
+}
+
+func (k Kind[T]) identity(doc T) []string {
+	if k.Identify != nil {
+		return k.Identify(doc)
+	}
+	return []string{doc.Meta().Name}
+}
+
+func decodeItem[T Document](record store.Record) (Item[T], error) {
+	item := Item[T]{Key: record.Key, version: record.Version}
+	if err := json.Unmarshal(record.Value, &item); err != nil {
+		return item, fmt.Errorf("stored record %s: %w", record.Key, err)
+	}
+	return item, nil
+}
+
+// collectionPath strips the trailing variables from an item's route.
+func collectionPath(item string) store.Key {
+	for strings.HasSuffix(item, "}") {
+		item = item[:strings.LastIndexByte(item, '/')]
+	}
+	return store.Key(item)
+}
+
+func (db DB) get(ctx context.Context, noun string, key store.Key) (store.Record, error) {
+	missing := fault.NotFound.Errorf("%s %q not found", noun, key)
+	for segment := range strings.SplitSeq(string(key)[1:], "/") {
+		if len(segment) > MaxName || !namePattern.MatchString(segment) {
+			return store.Record{}, missing
+		}
+	}
+	record, err := db.Get(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return record, missing
+	}
+	return record, err
+}

@@ -1,0 +1,103 @@
+package resource
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+)
+
+// Request is an HTTP request together with the resource that it is about.
+type Request struct {
+	*http.Request
+	// Key is the item addressed, the parent of the collection addressed, or the
+	// subject of the action.
+	Key store.Key
+}
+
+// Reply is a successful answer.
+type Reply struct {
+	Status      int
+	ContentType string
+	Body        []byte
+}
+
+// Handler answers a request.
+type Handler func(*Request) (*Reply, error)
+
+// JSON returns a reply that holds value.
+func JSON[T any](status int, value T) (*Reply, error) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return &Reply{Status: status, ContentType: "application/json", Body: append(body, '\n')}, nil
+}
+
+// Empty returns a reply without a body, or err if there is one.
+func Empty(status int, err error) (*Reply, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Reply{Status: status}, nil
+}
+
+var statusOf = map[fault.Kind]int{
+	fault.Internal:    http.StatusInternalServerError,
+	fault.Invalid:     http.StatusBadRequest,
+	fault.Malformed:   http.StatusUnprocessableEntity,
+	fault.TooLarge:    http.StatusRequestEntityTooLarge,
+	fault.NotFound:    http.StatusNotFound,
+	fault.Conflict:    http.StatusConflict,
+	fault.Unfinished:  http.StatusConflict,
+	fault.Unsupported: http.StatusNotImplemented,
+	fault.Unavailable: http.StatusServiceUnavailable,
+}
+
+// Limits that keep replies within what proxies and clients accept.
+const (
+	maxWarnings      = 20
+	maxWarningLength = 400
+	maxErrorLength   = 4000
+)
+
+func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
+	ctx, warnings := fault.CollectWarnings(r.Context())
+	reply, err := h(&Request{Request: r.WithContext(ctx), Key: key})
+
+	list := warnings.List()
+	if len(list) > maxWarnings {
+		list = append(list[:maxWarnings], fmt.Sprintf("and %d more warnings", len(list)-maxWarnings))
+	}
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	for _, text := range list {
+		w.Header().Add("Warning", `299 - "`+quote.Replace(oneLine(text, maxWarningLength))+`"`)
+	}
+
+	if err != nil {
+		kind := fault.KindOf(err)
+		if kind == fault.Internal && ctx.Err() == nil {
+			slog.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+		}
+		http.Error(w, oneLine(err.Error(), maxErrorLength), statusOf[kind])
+		return
+	}
+	if reply.ContentType != "" {
+		w.Header().Set("Content-Type", reply.ContentType)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+	}
+	w.WriteHeader(reply.Status)
+	_, _ = w.Write(reply.Body) // a client that has gone cannot be told
+}
+
+func oneLine(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "..."
+	}
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}

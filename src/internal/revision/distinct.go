@@ -1,0 +1,38 @@
+package revision
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/fault"
+)
+
+// distinct returns a cluster's objects with each identity once. Two different
+// manifests for one object would overwrite each other, so they are refused.
+func (d *Draft) distinct(ctx context.Context, c *ClusterDraft) ([]*Object, error) {
+	type identity struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	first := map[identity]*Object{}
+	var objects []*Object
+	for _, o := range c.Objects {
+		id := identity{o.Manifest.GroupVersionKind().GroupKind(), cmp.Or(o.Manifest.GetNamespace(), d.Namespace), o.Manifest.GetName()}
+		earlier := first[id]
+		switch {
+		case earlier == nil:
+			first[id] = o
+			objects = append(objects, o)
+		case reflect.DeepEqual(earlier.Manifest.Object, o.Manifest.Object):
+		case id.kind == Namespace || id.kind == CRD:
+			fault.Warn(ctx, "%s differs from the one in app %s, which is used", o, earlier.App)
+		default:
+			return nil, fault.Invalid.Errorf("%s is also rendered, differently, by app %s for cluster %s: give one of them another name",
+				o, earlier.App, c.Cluster)
+		}
+	}
+	return objects, nil
+}

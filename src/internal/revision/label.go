@@ -1,0 +1,27 @@
+package revision
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+// Label marks every delivered object and pod template with its deployment and app.
+const Label = "emco/deployment-id"
+
+// LabelValue returns <deployment>-<app>, shortened if a label cannot hold that.
+func LabelValue(deployment, app string) string {
+	const limit, digest = 63, 8
+	value := deployment + "-" + app
+	if len(value) <= limit {
+		return value
+	}
+	sum := sha256.Sum256([]byte(app))
+	return value[:limit-digest] + hex.EncodeToString(sum[:])[:digest]
+}
+
+// DeploymentOf returns the deployment that a value of Label names.
+func DeploymentOf(value string) string {
+	deployment, _, _ := strings.Cut(value, "-")
+	return deployment
+}

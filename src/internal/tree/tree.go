@@ -1,0 +1,113 @@
+// Package tree names the resources that more than one service speaks of, and
+// converts between those names and store keys.
+package tree
+
+import (
+	"fmt"
+	"strings"
+
+	"emco/src/internal/store"
+)
+
+// The route patterns, below /v2, under which other services hang resources.
+const (
+	ProjectPath      = "/projects/{project}"
+	CompositeAppPath = ProjectPath + "/composite-apps/{compositeApp}/{version}"
+	GroupPath        = CompositeAppPath + "/deployment-intent-groups/{group}"
+	CloudPath        = ProjectPath + "/logical-clouds/{logicalCloud}"
+	ProviderPath     = "/cluster-providers/{provider}"
+	ClusterPath      = ProviderPath + "/clusters/{cluster}"
+)
+
+// Root returns the project, provider or other top resource that key lies under.
+func Root(key store.Key) store.Key {
+	s := segments(key, 2)
+	return store.Key("").Child(s[0], s[1])
+}
+
+// ProviderKey returns the key of a cluster provider.
+func ProviderKey(name string) store.Key { return store.Key("/cluster-providers").Child(name) }
+
+// Group names a deployment intent group.
+type Group struct{ Project, CompositeApp, Version, Name string }
+
+// GroupOf returns the group that key names or lies under.
+func GroupOf(key store.Key) Group {
+	s := segments(key, 7)
+	return Group{Project: s[1], CompositeApp: s[3], Version: s[4], Name: s[6]}
+}
+
+// CompositeAppKey returns the key of the group's parent.
+func (g Group) CompositeAppKey() store.Key {
+	return store.Key("/projects").Child(g.Project, "composite-apps", g.CompositeApp, g.Version)
+}
+
+// Key returns the group's key.
+func (g Group) Key() store.Key {
+	return g.CompositeAppKey().Child("deployment-intent-groups", g.Name)
+}
+
+// Cloud names a logical cloud.
+type Cloud struct{ Project, Name string }
+
+// CloudOf returns the logical cloud that key names or lies under.
+func CloudOf(key store.Key) Cloud {
+	s := segments(key, 4)
+	return Cloud{Project: s[1], Name: s[3]}
+}
+
+// Key returns the logical cloud's key.
+func (c Cloud) Key() store.Key {
+	return store.Key("/projects").Child(c.Project, "logical-clouds", c.Name)
+}
+
+// Cluster names a cluster. As text it is provider+cluster.
+type Cluster struct{ Provider, Name string }
+
+// ClusterOf returns the cluster that key names or lies under, or the zero
+// Cluster if there is none.
+func ClusterOf(key store.Key) Cluster {
+	s := segments(key, 4)
+	if s[0] != "cluster-providers" || s[2] != "clusters" {
+		return Cluster{}
+	}
+	return Cluster{Provider: s[1], Name: s[3]}
+}
+
+// ParseCluster reads provider+cluster.
+func ParseCluster(text string) (Cluster, error) {
+	provider, name, _ := strings.Cut(text, "+")
+	if provider == "" || name == "" || strings.Contains(name, "+") {
+		return Cluster{}, fmt.Errorf("%q is not of the form provider+cluster", text)
+	}
+	return Cluster{Provider: provider, Name: name}, nil
+}
+
+// Key returns the cluster's key.
+func (c Cluster) Key() store.Key { return ProviderKey(c.Provider).Child("clusters", c.Name) }
+
+// NetworkKey stands for a network of either kind on the cluster.
+func (c Cluster) NetworkKey(name string) store.Key { return c.Key().Child("networks", name) }
+
+func (c Cluster) String() string { return c.Provider + "+" + c.Name }
+
+// Compare orders clusters as EMCO does, by the bytes of "provider+cluster/".
+// That decides which cluster of an anyOf set is used.
+func (c Cluster) Compare(other Cluster) int {
+	return strings.Compare(c.String()+"/", other.String()+"/")
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (c Cluster) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Cluster) UnmarshalText(text []byte) (err error) {
+	*c, err = ParseCluster(string(text))
+	return err
+}
+
+// segments splits key, padded with empty strings to at least n segments.
+func segments(key store.Key, n int) []string {
+	s := strings.Split(strings.TrimPrefix(string(key), "/"), "/")
+	return append(s, make([]string, max(0, n-len(s)))...)
+}

@@ -1,0 +1,133 @@
+package workload
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Address is a static IP or MAC address on a network of some cluster.
+type Address struct {
+	Network string `json:"network"`
+	Value   string `json:"value"`
+}
+
+func (a Address) String() string { return a.Value + " on " + a.Network }
+
+// Compare orders addresses by network, then value.
+func (a Address) Compare(b Address) int {
+	return cmp.Or(strings.Compare(a.Network, b.Network), strings.Compare(a.Value, b.Value))
+}
+
+// Interface is a network device that a pod asks for, through either annotation.
+type Interface struct {
+	Device string
+	// Network is an ovn4nfv network, or a Multus attachment definition. One
+	// outside the namespace "default" is written namespace/name.
+	Network string
+	// Static holds its IP and MAC addresses in canonical form.
+	Static []string
+	// Multus is set if the interface comes from the Multus annotation.
+	Multus bool
+}
+
+// Networking is what a pod's annotations ask of the network.
+type Networking struct {
+	Interfaces []Interface
+	// Fingerprint is equal for annotations that differ in layout only, and
+	// empty if there are no interfaces.
+	Fingerprint string
+}
+
+// Networking reads the template's annotations, for pods in the given namespace.
+func (t Template) Networking(namespace string) (Networking, error) {
+	return ParseNetworking(t.Annotation(NodusAnnotation), t.Annotation(MultusAnnotation), namespace)
+}
+
+// ParseNetworking reads the two annotations of a pod in the given namespace.
+// If one is malformed, the result still holds the other.
+func ParseNetworking(nodusValue, multusValue, namespace string) (Networking, error) {
+	nodus, nodusErr := ParseNodus(nodusValue)
+	multus, multusErr := ParseMultus(multusValue)
+	var n Networking
+	hash := sha256.New()
+	for _, e := range nodus {
+		n.Interfaces = append(n.Interfaces, Interface{Device: e.Interface, Network: e.Network, Static: canonical(text(e.IP), text(e.MAC))})
+		hash.Write(settings(e.Raw))
+	}
+	for _, e := range multus {
+		network := e.Network
+		if in := cmp.Or(e.Namespace, namespace); in != "default" {
+			network = in + "/" + network
+		}
+		n.Interfaces = append(n.Interfaces, Interface{Device: e.Interface, Network: network, Static: canonical(append(e.IPs, e.MAC)...), Multus: true})
+		hash.Write([]byte(network + "@" + e.Interface))
+		hash.Write(settings(e.Raw, "name", "namespace", "interface"))
+	}
+	if len(n.Interfaces) > 0 {
+		n.Fingerprint = hex.EncodeToString(hash.Sum(nil)[:12])
+	}
+	return n, errors.Join(nodusErr, multusErr)
+}
+
+// Addresses returns the static addresses, sorted.
+func (n Networking) Addresses() []Address {
+	var addresses []Address
+	for _, i := range n.Interfaces {
+		for _, value := range i.Static {
+			addresses = append(addresses, Address{Network: i.Network, Value: value})
+		}
+	}
+	slices.SortFunc(addresses, Address.Compare)
+	return slices.Compact(addresses)
+}
+
+// Canonical spells an IP or MAC address in the one way that addresses are
+// compared in. It drops a prefix length.
+func Canonical(value string) string {
+	host, _, _ := strings.Cut(strings.TrimSpace(value), "/")
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String()
+	}
+	if mac, err := net.ParseMAC(host); err == nil {
+		return mac.String()
+	}
+	return host
+}
+
+func canonical(values ...string) (set []string) {
+	for _, value := range values {
+		if value = Canonical(value); value != "" {
+			set = append(set, value)
+		}
+	}
+	return set
+}
+
+// settings spells an entry's keys in one order and letter case, without those
+// that are empty or left out.
+func settings(raw json.RawMessage, without ...string) []byte {
+	var written map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &written) // the entry has been parsed, or has no JSON form
+	set := map[string]json.RawMessage{}
+	for key, value := range written {
+		if key = strings.ToLower(key); string(value) != `""` && string(value) != "null" && !slices.Contains(without, key) {
+			set[key] = value
+		}
+	}
+	spelled, _ := json.Marshal(set) // the values are valid JSON
+	return spelled
+}
+
+func text(value *string) string {
+	if value == nil {
+		return ""
+	}
+	return *value
+}

@@ -1,0 +1,114 @@
+// Package workload knows where objects keep their pod template, and which
+// interfaces and static addresses a pod's annotations ask for.
+package workload
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The kinds that Kubernetes itself turns into pods.
+var (
+	Pod                   = schema.GroupKind{Kind: "Pod"}
+	ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
+	Deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	StatefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	DaemonSet             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	ReplicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	CronJob               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+)
+
+// BuiltIn reports whether kind is one of Kubernetes' own workloads.
+func BuiltIn(kind schema.GroupKind) bool {
+	switch kind {
+	case Pod, ReplicationController, Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob:
+		return true
+	}
+	return false
+}
+
+// Template is the pod template of an object. A Pod is its own template.
+type Template struct {
+	object *unstructured.Unstructured
+	path   []string
+}
+
+// TemplateOf finds an object's pod template. Any spec.template of a custom
+// resource counts, as only its operator knows better.
+func TemplateOf(object *unstructured.Unstructured) (Template, bool) {
+	t := Template{object: object, path: []string{"spec", "template"}}
+	switch object.GroupVersionKind().GroupKind() {
+	case Pod:
+		t.path = nil
+	case CronJob:
+		t.path = []string{"spec", "jobTemplate", "spec", "template"}
+	}
+	return t, t.section() != nil
+}
+
+// MakesPods reports whether the template is of a kind or shape that takes
+// labels. Some custom resources use spec.template for other things, and their
+// schemas would refuse one.
+func (t Template) MakesPods() bool {
+	return BuiltIn(t.object.GroupVersionKind().GroupKind()) || t.section("metadata") != nil ||
+		t.section("spec")["containers"] != nil
+}
+
+// Label returns one label of the pods.
+func (t Template) Label(key string) string {
+	value, _ := t.section("metadata", "labels")[key].(string)
+	return value
+}
+
+// Annotation returns one annotation of the pods.
+func (t Template) Annotation(key string) string {
+	value, _ := t.section("metadata", "annotations")[key].(string)
+	return value
+}
+
+// Namespace returns the namespace that the template itself states, if any.
+func (t Template) Namespace() string {
+	value, _ := t.section("metadata")["namespace"].(string)
+	return value
+}
+
+// SetLabel changes the object.
+func (t Template) SetLabel(key, value string) error {
+	return Set(t.object, value, slices.Concat(t.path, []string{"metadata", "labels", key})...)
+}
+
+// SetAnnotation changes the object.
+func (t Template) SetAnnotation(key, value string) error {
+	return Set(t.object, value, slices.Concat(t.path, []string{"metadata", "annotations", key})...)
+}
+
+// Content returns the template's fields, not a copy of them.
+func (t Template) Content() map[string]any { return t.section() }
+
+func (t Template) section(path ...string) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(t.object.Object, slices.Concat(t.path, path)...)
+	section, _ := value.(map[string]any)
+	return section
+}
+
+// Set writes one field. Unlike unstructured.SetNestedField it passes through
+// null, which is what a chart's "labels:" with nothing below it renders to.
+func Set[T string | int64](object *unstructured.Unstructured, value T, path ...string) error {
+	section := object.Object
+	for _, name := range path[:len(path)-1] {
+		if section[name] == nil {
+			section[name] = map[string]any{}
+		}
+		below, ok := section[name].(map[string]any)
+		if !ok {
+			return fmt.Errorf("%s must be a mapping", name)
+		}
+		section = below
+	}
+	section[path[len(path)-1]] = value
+	return nil
+}
