@@ -19,7 +19,10 @@ func fresh(t testing.TB) storetest.Database { return at(filepath.Join(t.TempDir(
 
 func TestConformance(t *testing.T) { storetest.Run(t, fresh) }
 
-func BenchmarkStore(b *testing.B) { storetest.Benchmark(b, fresh(b)) }
+func BenchmarkStore(b *testing.B) {
+	opened := fresh(b).Open(b)
+	storetest.Benchmark(b, opened, func(filling bool) { opened.(backend).db.NoSync = filling })
+}
 
 func TestFileIsPrivateAndExclusive(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "emco.db")

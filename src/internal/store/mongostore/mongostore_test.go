@@ -168,4 +168,6 @@ func TestBadURIHidesPassword(t *testing.T) {
 	require.ErrorContains(t, err, "TLS CA file")
 }
 
-func BenchmarkStore(b *testing.B) { storetest.Benchmark(b, at(b, startMongo(b).URI)) }
+func BenchmarkStore(b *testing.B) {
+	storetest.Benchmark(b, at(b, startMongo(b).URI).Open(b), func(bool) {})
+}

@@ -12,10 +12,11 @@ import (
 )
 
 // Benchmark times the calls of a store.Store with few and with many records of
-// 500 bytes stored, a hundred to a collection.
-func Benchmark(b *testing.B, d Database) {
+// 500 bytes stored, a hundred to a collection. hurry is told when records
+// are being filled in, which need not be durable.
+func Benchmark(b *testing.B, backend store.Backend, hurry func(filling bool)) {
 	ctx := b.Context()
-	s, err := store.Open(ctx, d.Open(b))
+	s, err := store.Open(ctx, backend)
 	require.NoError(b, err)
 	value := noise(500)
 	record := func(i int) store.Record {
@@ -48,9 +49,11 @@ func Benchmark(b *testing.B, d Database) {
 	}
 	stored := 0
 	for _, size := range []int{1000, 100_000} {
+		hurry(true)
 		for ; stored < size; stored += 50 {
 			require.NoError(b, errors.Join(together(50, func(i int) error { return errorOf(s.Create(ctx, record(stored+i))) })...))
 		}
+		hurry(false)
 		for _, call := range calls {
 			b.Run(fmt.Sprintf("%s/%d", call.name, size), func(b *testing.B) {
 				for b.Loop() {
