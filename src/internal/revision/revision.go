@@ -4,11 +4,8 @@
 package revision
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/store"
@@ -89,39 +86,3 @@ type Treatment struct {
 func (e Entry) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(e.APIVersion, e.Kind)
 }
-
-// Blobs reads blobs.
-type Blobs interface {
-	GetBlobs(ctx context.Context, ids ...store.BlobID) ([][]byte, error)
-}
-
-// Load reads one Content or List.
-func Load[T Content | List](ctx context.Context, blobs Blobs, id store.BlobID) (T, error) {
-	var value T
-	data, err := blobs.GetBlobs(ctx, id)
-	if err == nil {
-		err = json.Unmarshal(data[0], &value)
-	}
-	if err != nil {
-		return value, unreadable(err)
-	}
-	return value, nil
-}
-
-// Manifests reads objects.
-func Manifests(ctx context.Context, blobs Blobs, ids ...store.BlobID) ([]*unstructured.Unstructured, error) {
-	data, err := blobs.GetBlobs(ctx, ids...)
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	objects := make([]*unstructured.Unstructured, len(data))
-	for i := range data {
-		objects[i] = &unstructured.Unstructured{}
-		if err := objects[i].UnmarshalJSON(data[i]); err != nil {
-			return nil, unreadable(err)
-		}
-	}
-	return objects, nil
-}
-
-func unreadable(err error) error { return fmt.Errorf("reading a stored revision: %w", err) }

@@ -1,0 +1,84 @@
+package revision
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+)
+
+// Blobs reads blobs.
+type Blobs interface {
+	GetBlobs(ctx context.Context, ids ...store.BlobID) ([][]byte, error)
+}
+
+// Reader reads stored revisions. Contents and lists are cached and shared, so
+// callers must not change them.
+type Reader struct {
+	blobs    Blobs
+	contents *lru.Cache[store.BlobID, Content]
+	lists    *lru.Cache[store.BlobID, List]
+}
+
+// NewReader returns a Reader with an empty cache.
+func NewReader(blobs Blobs) *Reader {
+	// lru.New fails only for a size below one.
+	contents, _ := lru.New[store.BlobID, Content](64)
+	lists, _ := lru.New[store.BlobID, List](256)
+	return &Reader{blobs: blobs, contents: contents, lists: lists}
+}
+
+// Content reads a revision.
+func (r *Reader) Content(ctx context.Context, id store.BlobID) (Content, error) {
+	return load(ctx, r.blobs, r.contents, id)
+}
+
+// List reads the objects of a cluster.
+func (r *Reader) List(ctx context.Context, id store.BlobID) (List, error) {
+	return load(ctx, r.blobs, r.lists, id)
+}
+
+// Manifests reads objects, which the caller may change.
+func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstructured.Unstructured, error) {
+	data, err := r.blobs.GetBlobs(ctx, ids...)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	objects := make([]*unstructured.Unstructured, len(data))
+	for i := range data {
+		objects[i] = &unstructured.Unstructured{}
+		if err := objects[i].UnmarshalJSON(data[i]); err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	return objects, nil
+}
+
+func load[T Content | List](ctx context.Context, blobs Blobs, cache *lru.Cache[store.BlobID, T], id store.BlobID) (T, error) {
+	value, ok := cache.Get(id)
+	if ok {
+		return value, nil
+	}
+	data, err := blobs.GetBlobs(ctx, id)
+	if err == nil {
+		err = json.Unmarshal(data[0], &value)
+	}
+	if err != nil {
+		return value, unreadable(err)
+	}
+	cache.Add(id, value)
+	return value, nil
+}
+
+// unreadable keeps a missing blob from passing for a missing resource.
+func unreadable(err error) error {
+	if fault.Unavailable.Is(err) {
+		return fmt.Errorf("reading a stored revision: %w", err)
+	}
+	return fault.Internal.Errorf("reading a stored revision: %w", err)
+}

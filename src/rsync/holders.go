@@ -1,0 +1,83 @@
+package rsync
+
+import (
+	"fmt"
+	"slices"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/plan"
+)
+
+// claim reserves the wanted objects that are free for u, in one go, and returns
+// the other deployments' holds on what u wants or has.
+func (e *engine) claim(u *unit, inv plan.Inventory, wanted []plan.Wanted) map[plan.ID]plan.Holder {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	others := map[plan.ID]plan.Holder{}
+	find := func(id, within plan.ID) {
+		for _, other := range e.holders[u.cluster][within] {
+			if other != u {
+				others[id] = describe(other, within, u)
+			}
+		}
+	}
+	for _, w := range wanted {
+		find(w.ID, w.ID)
+		if _, held := others[w.ID]; !held || w.ID.Shared() {
+			e.hold(u, w.ID)
+		}
+	}
+	for id := range inv.Items {
+		find(id, id)
+		if id.GroupKind != revision.Namespace {
+			continue
+		}
+		for object := range e.holders[u.cluster] {
+			if object.Namespace == id.Name {
+				find(id, object)
+			}
+		}
+	}
+	return others
+}
+
+// describe tells the users of asker who holds an object. They learn no names
+// from another project.
+func describe(holder *unit, id plan.ID, asker *unit) plan.Holder {
+	owner := holder.deployment.want.Owner
+	name := "a deployment of another project"
+	if cluster := tree.ClusterOf(owner); cluster != (tree.Cluster{}) {
+		name = fmt.Sprintf("the networks of cluster %s", cluster)
+	} else if tree.Root(owner) == tree.Root(asker.deployment.want.Owner) {
+		name = string(owner)
+	}
+	item, has := holder.ledger.Inventory.Items[id]
+	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || (has && item.Unwanted)
+	return plan.Holder{Name: name, Leaving: leaving && !holder.deployment.want.Stopped}
+}
+
+func (e *engine) hold(u *unit, id plan.ID) {
+	if e.holders[u.cluster] == nil {
+		e.holders[u.cluster] = map[plan.ID][]*unit{}
+	}
+	if holders := e.holders[u.cluster]; !slices.Contains(holders[id], u) {
+		holders[id] = append(holders[id], u)
+		u.claimed = append(u.claimed, id)
+	}
+}
+
+// adopt makes a stored ledger the unit's, and its items all that the unit holds.
+func (e *engine) adopt(u *unit, l ledger) {
+	holders := e.holders[u.cluster]
+	for _, id := range u.claimed {
+		holders[id] = slices.DeleteFunc(holders[id], func(other *unit) bool { return other == u })
+		if len(holders[id]) == 0 {
+			delete(holders, id)
+		}
+	}
+	u.ledger, u.claimed = l, nil
+	for id := range l.Inventory.Items {
+		e.hold(u, id)
+	}
+}

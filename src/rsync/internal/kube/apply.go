@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+const (
+	fieldManager = "emco"
+	// strategyManager owns the strategy of a Deployment that switchToRecreate
+	// has changed, which is how prepare knows to change it back.
+	strategyManager = "emco-strategy"
+)
+
+// errNotYet marks a write that the cluster has taken but not finished with.
+var errNotYet = errors.New("waiting")
+
+// write carries out an Apply step and returns the object's UID.
+func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (string, error) {
+	id, live := step.Subject, r.seen[step.Subject]
+	if err := prepare(manifest, live, step.Recreate); err != nil {
+		return "", err
+	}
+	if id.GroupKind == workload.Deployment && live != nil && strategyOf(manifest) == "Recreate" && strategyOf(live) != "Recreate" {
+		if err := r.cluster.switchToRecreate(ctx, id); err != nil {
+			return "", err
+		}
+	}
+	applied, err := r.cluster.apply(ctx, id, manifest)
+	if err != nil {
+		return "", err
+	}
+	if applied.GetDeletionTimestamp() != nil {
+		return "", fmt.Errorf("%w for an earlier object of this name to be deleted", errNotYet)
+	}
+	if id.GroupKind == revision.CRD {
+		err = r.cluster.awaitServed(ctx, applied)
+	}
+	return string(applied.GetUID()), err
+}
+
+// prepare fits a manifest to the live object, which may be nil.
+func prepare(manifest, live *unstructured.Unstructured, recreate bool) error {
+	if recreate {
+		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
+		if err := workload.Set(manifest, "Recreate", "spec", "strategy", "type"); err != nil {
+			return err
+		}
+	}
+	if live == nil {
+		return nil
+	}
+	switched := slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == strategyManager })
+	if switched && strategyOf(manifest) == "" {
+		if err := workload.Set(manifest, "RollingUpdate", "spec", "strategy", "type"); err != nil {
+			return err
+		}
+	}
+	// A new label on the pod template would restart an adopted workload.
+	template, hasPods := workload.TemplateOf(manifest)
+	running, hadPods := workload.TemplateOf(live)
+	if hasPods && hadPods && manifest.GetKind() != workload.Pod.Kind && running.Label(revision.Label) != "" {
+		return template.SetLabel(revision.Label, running.Label(revision.Label))
+	}
+	return nil
+}
+
+func strategyOf(deployment *unstructured.Unstructured) string {
+	strategy, _, _ := unstructured.NestedString(deployment.Object, "spec", "strategy", "type")
+	return strategy
+}
+
+// switchToRecreate takes a merge patch, because server-side apply leaves the
+// defaulted rollingUpdate in place and is then refused.
+func (c *Cluster) switchToRecreate(ctx context.Context, id plan.ID) error {
+	const patch = `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`
+	client := c.dynamic.Resource(schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}).Namespace(id.Namespace)
+	_, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return client.Patch(ctx, id.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: strategyManager})
+	})
+	return err
+}
+
+func (c *Cluster) apply(ctx context.Context, id plan.ID, manifest *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	return c.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return client.Apply(ctx, id.Name, manifest, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
+	})
+}
+
+// submit makes a request that carries manifest, which it puts in id's namespace.
+func (c *Cluster) submit(ctx context.Context, id plan.ID, manifest *unstructured.Unstructured,
+	request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error),
+) (*unstructured.Unstructured, error) {
+	resource, err := c.resource(ctx, manifest.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	if !resource.Namespaced {
+		id.Namespace = ""
+	}
+	manifest.SetNamespace(id.Namespace)
+	result, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return request(ctx, c.client(resource, id.Namespace))
+	})
+	c.forgetIfUnserved(err, resource)
+	return result, err
+}
+
+// awaitServed waits until the cluster takes objects of a definition.
+func (c *Cluster) awaitServed(ctx context.Context, crd *unstructured.Unstructured) error {
+	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	for _, item := range versions {
+		version, _ := item.(map[string]any)
+		name, _ := version["name"].(string)
+		if version["served"] != true {
+			continue
+		}
+		// Discovery lists a kind once its definition is established.
+		err := wait.PollUntilContextTimeout(ctx, recent, 10*time.Second, true, func(context.Context) (bool, error) {
+			_, err := c.resource(ctx, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+			if errors.Is(err, errUnknownKind) {
+				return false, nil
+			}
+			return true, err
+		})
+		if wait.Interrupted(err) && !errors.Is(err, ErrUnreachable) {
+			return fmt.Errorf("%w for the definition to be established", errNotYet)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package kube talks to clusters: it finds their APIs, looks at objects for the
+// planner, and carries out its steps.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// InFlight bounds the requests to one cluster.
+	InFlight = 32
+	// requestTimeout is longer than any admission webhook may take.
+	requestTimeout = 35 * time.Second
+)
+
+// Cluster is a connection to one cluster under one credential.
+type Cluster struct {
+	http    *http.Client
+	raw     *rest.RESTClient
+	dynamic *dynamic.DynamicClient
+	slots   chan struct{}
+	apis    apis
+
+	mu      sync.Mutex
+	contact Contact
+}
+
+// Contact is how the last request to a cluster went.
+type Contact struct {
+	Tried bool
+	// Err is set if the cluster did not answer or did not accept the credential.
+	Err error
+}
+
+// Connect prepares a connection. It sends nothing.
+func Connect(config *rest.Config) (*Cluster, error) {
+	config = dynamic.ConfigFor(config)
+	config.UserAgent = "emco-rsync"
+	config.QPS = -1 // slots bound the load, and the server's 429s are honoured
+	config.WarningHandler = rest.NoWarnings{}
+	config.GroupVersion = nil
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(config, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{http: client, raw: raw, dynamic: dynamic.New(raw), slots: make(chan struct{}, InFlight)}, nil
+}
+
+// Close drops the connections that are not in use.
+func (c *Cluster) Close() { c.http.CloseIdleConnections() }
+
+// Contact returns how the last request went.
+func (c *Cluster) Contact() Contact {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.contact
+}
+
+// ErrUnreachable marks an error that is about the cluster, not about an object.
+var ErrUnreachable = errors.New("the cluster cannot be reached")
+
+// call makes one request, and records whether the cluster answered.
+func call[T any](ctx context.Context, c *Cluster, request func(context.Context) (T, error)) (T, error) {
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	result, err := request(limited)
+	if err != nil && ctx.Err() != nil {
+		return result, ctx.Err()
+	}
+	contact := Contact{Tried: true}
+	var transport *url.Error
+	if errors.As(err, &transport) || errors.Is(err, context.DeadlineExceeded) || apierrors.IsUnauthorized(err) {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+		contact.Err = err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.contact = contact
+	return result, err
+}
+
+// passing reports whether an error is likely to go away by itself.
+func passing(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
+		apierrors.HasStatusCause(err, "NamespaceTerminating")
+}

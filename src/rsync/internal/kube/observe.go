@@ -1,0 +1,208 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// Manifests reads the objects of revisions.
+type Manifests interface {
+	Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstructured.Unstructured, error)
+}
+
+// Round is one round of looking at a cluster and writing to it, for one
+// deployment. It reads from the API server, never from a cache: a stale view
+// could hand out an address that is still held.
+type Round struct {
+	cluster    *Cluster
+	deployment string
+	manifests  Manifests
+
+	mu   sync.Mutex
+	seen map[plan.ID]*unstructured.Unstructured
+}
+
+// Round starts a round.
+func (c *Cluster) Round(deployment string, manifests Manifests) *Round {
+	return &Round{cluster: c, deployment: deployment, manifests: manifests, seen: map[plan.ID]*unstructured.Unstructured{}}
+}
+
+// Observe looks at what the planner needs to see.
+func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.Wanted) (plan.Live, error) {
+	live := plan.Live{Objects: map[plan.ID]plan.Object{}}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(InFlight)
+	for _, look := range plan.Survey(inv, wanted) {
+		group.Go(func() error {
+			object, err := r.look(groupCtx, look)
+			if refused(err) {
+				object, err = plan.Object{Unreadable: brief(err)}, nil
+			}
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			live.Objects[look.ID] = object
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return live, err
+	}
+	for _, namespace := range plan.PodNamespaces(inv, wanted, live.Objects) {
+		pods, err := r.pods(ctx, namespace)
+		if refused(err) {
+			live.WithoutPods(inv, wanted, namespace, err.Error())
+		} else if err != nil {
+			return live, err
+		}
+		live.Pods = append(live.Pods, pods...)
+	}
+	return live, nil
+}
+
+// refused reports whether the API server has answered no, and will again.
+func refused(err error) bool {
+	var status apierrors.APIStatus
+	return (errors.As(err, &status) || errors.Is(err, errUnknownKind)) && !passing(err)
+}
+
+func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
+	live, err := r.cluster.get(ctx, look.ID, look.APIVersion)
+	if live == nil || err != nil {
+		return plan.Object{}, err
+	}
+	r.mu.Lock()
+	r.seen[look.ID] = live
+	r.mu.Unlock()
+
+	object := plan.Object{
+		UID:        string(live.GetUID()),
+		Labelled:   revision.DeploymentOf(live.GetLabels()[revision.Label]) == r.deployment,
+		Deleting:   live.GetDeletionTimestamp() != nil,
+		Finalizers: live.GetFinalizers(),
+	}
+	if template, ok := workload.TemplateOf(live); ok {
+		networking, _ := template.Networking(live.GetNamespace()) // the CNI ignores a malformed annotation too
+		object.Interfaces, object.Addresses = networking.Fingerprint, networking.Addresses()
+	}
+	switch look.ID.GroupKind {
+	case workload.Deployment:
+		object.Steady, object.RolledOut, object.Paused = rollout(live)
+	case revision.CRD:
+		object.Defines, _, _ = unstructured.NestedString(live.Object, "spec", "names", "kind")
+	}
+	if look.Compares(object) {
+		object.Differs, err = r.differs(ctx, look.Wanted, live)
+	}
+	return object, err
+}
+
+// get returns an object, or nil if it does not exist.
+func (c *Cluster) get(ctx context.Context, id plan.ID, apiVersion string) (*unstructured.Unstructured, error) {
+	if len(rest.IsValidPathSegmentName(id.Name)) > 0 || len(rest.IsValidPathSegmentName(id.Namespace)) > 0 {
+		return nil, nil
+	}
+	for stale := false; ; stale = true {
+		resource, err := c.anyVersion(ctx, kindOf(id, apiVersion))
+		if errors.Is(err, errUnknownKind) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		live, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
+			return c.client(resource, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+		})
+		if c.forgetIfUnserved(err, resource) && !stale {
+			continue
+		}
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return live, err
+	}
+}
+
+// differs asks the API server, which alone knows the defaults, whether w would
+// change what the object's pods or the object itself are made from.
+func (r *Round) differs(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (bool, error) {
+	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
+	if err != nil {
+		return false, err
+	}
+	manifest := manifests[0]
+	if err := prepare(manifest, live, false); err != nil {
+		return false, err
+	}
+	if w.ID.GroupKind == workload.Deployment {
+		// A change of strategy takes a request of its own, and restarts nothing.
+		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
+	}
+	after, err := r.cluster.apply(ctx, w.ID, manifest, metav1.DryRunAll)
+	if apierrors.IsInvalid(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return !reflect.DeepEqual(essence(live), essence(after)), nil
+}
+
+// making is the part of an object that a change to means new pods, or for an
+// object without pods, a new object.
+type making struct {
+	fields     map[string]any
+	interfaces string
+}
+
+func essence(object *unstructured.Unstructured) making {
+	spec, _ := object.Object["spec"].(map[string]any)
+	template, ok := workload.TemplateOf(object)
+	if !ok {
+		return making{fields: spec}
+	}
+	if object.GroupVersionKind().GroupKind() != workload.Pod {
+		return making{fields: template.Content()}
+	}
+	networking, _ := template.Networking(object.GetNamespace())
+	return making{fields: spec, interfaces: networking.Fingerprint}
+}
+
+// rollout reads a Deployment's status.
+func rollout(live *unstructured.Unstructured) (steady, rolledOut, paused bool) {
+	number := func(path ...string) int64 {
+		n, _, _ := unstructured.NestedInt64(live.Object, path...)
+		return n
+	}
+	paused, _, _ = unstructured.NestedBool(live.Object, "spec", "paused")
+	if number("status", "observedGeneration") < live.GetGeneration() {
+		return false, false, paused
+	}
+	replicas := number("status", "replicas")
+	steady = paused || replicas >= number("spec", "replicas") || hasCondition(live, "ReplicaFailure", "True") ||
+		hasCondition(live, "Progressing", "False")
+	return steady, replicas == number("status", "updatedReplicas"), paused
+}
+
+func hasCondition(object *unstructured.Unstructured, name, status string) bool {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	conditions, _ := value.([]any)
+	for _, item := range conditions {
+		if condition, _ := item.(map[string]any); condition["type"] == name && condition["status"] == status {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,92 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// podPage is as much of a list of pods as planning needs.
+type podPage struct {
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   struct {
+			Phase corev1.PodPhase `json:"phase"`
+		} `json:"status"`
+	} `json:"items"`
+}
+
+// pods lists a whole namespace, since anybody's pod can hold an address.
+func (r *Round) pods(ctx context.Context, namespace string) (pods []plan.Pod, err error) {
+	if len(rest.IsValidPathSegmentName(namespace)) > 0 {
+		return nil, nil
+	}
+	for next := ""; ; {
+		data, err := call(ctx, r.cluster, func(ctx context.Context) ([]byte, error) {
+			result := r.cluster.raw.Get().AbsPath("/api/v1").Namespace(namespace).Resource("pods").
+				SetHeader("Accept", "application/json").Param("limit", "500").Param("continue", next).Do(ctx)
+			data, _ := result.Raw()
+			return data, result.Error()
+		})
+		var page podPage
+		if err == nil {
+			err = json.Unmarshal(data, &page)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range page.Items {
+			pod := podOf(&item.Metadata)
+			pod.Labelled = revision.DeploymentOf(item.Metadata.Labels[revision.Label]) == r.deployment
+			pod.Finished = item.Status.Phase == corev1.PodSucceeded || item.Status.Phase == corev1.PodFailed
+			pods = append(pods, pod)
+		}
+		if next = page.Metadata.Continue; next == "" {
+			return pods, nil
+		}
+	}
+}
+
+var (
+	ordinalSuffix  = regexp.MustCompile(`^(.+)-\d+$`)
+	scheduleSuffix = regexp.MustCompile(`^(.+)-\d{8,}$`)
+)
+
+// podOf describes a pod. Its owner's owner is told from the names that
+// Kubernetes gives, which takes no right to read ReplicaSets or Jobs.
+func podOf(meta *metav1.ObjectMeta) plan.Pod {
+	named := func(kind schema.GroupKind, name string) plan.ID {
+		return plan.ID{GroupKind: kind, Namespace: meta.Namespace, Name: name}
+	}
+	networking, _ := workload.ParseNetworking(meta.Annotations[workload.NodusAnnotation], meta.Annotations[workload.MultusAnnotation], meta.Namespace)
+	id := named(workload.Pod, meta.Name)
+	pod := plan.Pod{ID: id, UID: string(meta.UID), Owners: []plan.ID{id}, Addresses: networking.Addresses(), Terminating: meta.DeletionTimestamp != nil}
+
+	controller := metav1.GetControllerOfNoCopy(meta)
+	if controller == nil {
+		if set := ordinalSuffix.FindStringSubmatch(meta.Labels["statefulset.kubernetes.io/pod-name"]); set != nil {
+			pod.Owners, pod.Orphan = append(pod.Owners, named(workload.StatefulSet, set[1])), true
+		}
+		return pod
+	}
+	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind()
+	pod.Owners = append(pod.Owners, named(kind, controller.Name))
+	if name, ok := strings.CutSuffix(controller.Name, "-"+meta.Labels["pod-template-hash"]); ok && kind == workload.ReplicaSet {
+		pod.Owners = append(pod.Owners, named(workload.Deployment, name))
+	}
+	if cron := scheduleSuffix.FindStringSubmatch(controller.Name); cron != nil && kind == workload.Job {
+		pod.Owners = append(pod.Owners, named(workload.CronJob, cron[1]))
+	}
+	return pod
+}

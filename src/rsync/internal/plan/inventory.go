@@ -1,0 +1,146 @@
+// Package plan decides how to move one cluster toward what one deployment
+// wants there. It does no I/O: Survey says what to look at, Next turns the
+// inventory, the wanted objects and what was seen into steps, and the caller
+// repeats that until the inventory is Done.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/internal/workload"
+)
+
+// ID is the identity of an object on a cluster.
+type ID struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+func (id ID) String() string {
+	if id.Namespace == "" {
+		return id.Kind + " " + id.Name
+	}
+	return id.Kind + " " + id.Namespace + "/" + id.Name
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (id ID) MarshalText() ([]byte, error) {
+	return []byte(id.Group + "/" + id.Kind + "/" + id.Namespace + "/" + id.Name), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *ID) UnmarshalText(text []byte) error {
+	parts := strings.SplitN(string(text), "/", 4)
+	if len(parts) != 4 {
+		return fmt.Errorf("%q is not the identity of an object", text)
+	}
+	*id = ID{schema.GroupKind{Group: parts[0], Kind: parts[1]}, parts[2], parts[3]}
+	return nil
+}
+
+// Compare orders identities.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(strings.Compare(id.Group, other.Group), strings.Compare(id.Kind, other.Kind),
+		strings.Compare(id.Namespace, other.Namespace), strings.Compare(id.Name, other.Name))
+}
+
+// Shared reports whether several deployments may hold the object at once.
+func (id ID) Shared() bool { return id.GroupKind == revision.Namespace || id.GroupKind == revision.CRD }
+
+// holdsData reports whether deleting the object can destroy what others made.
+func (id ID) holdsData() bool {
+	return id.Shared() || (id.Group == "" && (id.Kind == "PersistentVolume" || id.Kind == "PersistentVolumeClaim"))
+}
+
+// Wanted is an entry of a revision with its identity on the cluster.
+type Wanted struct {
+	ID ID
+	revision.Entry
+}
+
+// Inventory is what a deployment has, or may have, on a cluster. It is stored
+// before the steps that it announces, so it never misses an object.
+type Inventory struct {
+	Items map[ID]Item `json:"items,omitempty"`
+	// Notes say why an object is not as wanted.
+	Notes map[ID]Note `json:"notes,omitempty"`
+	// Kept are the objects that were left behind on purpose.
+	Kept map[ID]Kept `json:"kept,omitempty"`
+}
+
+// Item is one object of an inventory.
+type Item struct {
+	App        string `json:"app"`
+	APIVersion string `json:"apiVersion"`
+	Stage      int    `json:"stage"`
+	// UID is that of the object as we last wrote it.
+	UID string `json:"uid,omitempty"`
+	// Applied is the manifest known to be on the cluster. It is empty from
+	// before a write until its success is recorded.
+	Applied store.BlobID `json:"applied,omitempty"`
+	Keep    bool         `json:"keep,omitempty"`
+	Adopted bool         `json:"adopted,omitempty"`
+	// Unwanted is set from the first plan that no longer has the object.
+	Unwanted bool `json:"unwanted,omitempty"`
+	// Replacing is set while pods of an earlier template may remain.
+	Replacing bool `json:"replacing,omitempty"`
+	// Addresses are all that the object's pods, old or new, may claim.
+	Addresses []workload.Address `json:"addresses,omitempty"`
+}
+
+// Note is the reason why an object waits or has failed.
+type Note struct {
+	// Manifest is the one that the note is about; empty for an object that is to go.
+	Manifest store.BlobID `json:"manifest,omitempty"`
+	Failed   bool         `json:"failed,omitempty"`
+	Reason   string       `json:"reason"`
+}
+
+// Kept is an object that is no longer managed.
+type Kept struct {
+	App        string `json:"app"`
+	APIVersion string `json:"apiVersion"`
+	Reason     string `json:"reason"`
+}
+
+// Clone returns an inventory that can be changed without affecting inv.
+func (inv Inventory) Clone() Inventory {
+	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}}
+	maps.Copy(clone.Items, inv.Items)
+	maps.Copy(clone.Notes, inv.Notes)
+	maps.Copy(clone.Kept, inv.Kept)
+	return clone
+}
+
+// Reached reports whether the item is the given manifest, with no old pods.
+func (i Item) Reached(manifest store.BlobID) bool { return i.Applied == manifest && !i.Replacing }
+
+// Done reports whether the cluster has what is wanted and nothing else.
+func (inv Inventory) Done(wanted []Wanted) bool {
+	return len(inv.Items) == len(wanted) &&
+		!slices.ContainsFunc(wanted, func(w Wanted) bool { return !inv.Items[w.ID].Reached(w.Manifest) })
+}
+
+// applied reports whether every wanted manifest is on the cluster.
+func (inv Inventory) applied(wanted []Wanted) bool {
+	return !slices.ContainsFunc(wanted, func(w Wanted) bool { return inv.Items[w.ID].Applied != w.Manifest })
+}
+
+// leftovers returns the items that are not wanted, last stage first.
+func (inv Inventory) leftovers(wanted []Wanted) []ID {
+	rest := maps.Clone(inv.Items)
+	for _, w := range wanted {
+		delete(rest, w.ID)
+	}
+	return slices.SortedFunc(maps.Keys(rest), func(a, b ID) int {
+		return cmp.Or(rest[b].Stage-rest[a].Stage, a.Compare(b))
+	})
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"slices"
+
+	"emco/src/internal/workload"
+)
+
+// Live is what was seen on the cluster, and in other deployments' inventories.
+type Live struct {
+	// Objects has an element for each Look of the survey.
+	Objects map[ID]Object
+	// Pods are those of the namespaces that PodNamespaces named, read after Objects.
+	Pods []Pod
+	// Holders has the objects that another deployment holds too, and the
+	// namespaces in which one has objects.
+	Holders map[ID]Holder
+}
+
+// Object is the state of one object. The zero value is one that does not exist.
+type Object struct {
+	// Unreadable is the API server's refusal to show the object or its pods.
+	Unreadable string
+
+	UID string
+	// Labelled is set if the object carries this deployment's label.
+	Labelled   bool
+	Deleting   bool
+	Finalizers []string
+
+	// Interfaces and Addresses describe its pod template.
+	Interfaces string
+	Addresses  []workload.Address
+	// Differs is set if applying the wanted manifest would change the pod
+	// template, or the spec of an object without one, or be refused as invalid.
+	// It is known only where Compares says so.
+	Differs bool
+
+	// For a Deployment: Steady means that its controllers have no pod left to
+	// create, and RolledOut that they count none of an earlier template.
+	Steady, RolledOut, Paused bool
+	// Defines is the kind that a CustomResourceDefinition is for.
+	Defines string
+}
+
+func (o Object) exists() bool { return o.UID != "" }
+
+// Pod is the state of one pod.
+type Pod struct {
+	ID  ID
+	UID string
+	// Owners are the pod itself and the workloads above it.
+	Owners    []ID
+	Addresses []workload.Address
+	// Orphan marks a StatefulSet's pod that has lost its owner.
+	Orphan                          bool
+	Labelled, Terminating, Finished bool
+}
+
+// Holder is another deployment that has an object.
+type Holder struct {
+	// Name describes it as far as this deployment's users may know it.
+	Name string
+	// Leaving is set if it may be about to give the object up.
+	Leaving bool
+}
+
+// Look asks for the state of one object.
+type Look struct {
+	ID         ID
+	APIVersion string
+	// Wanted is set if the object is about to be written.
+	Wanted *Wanted
+}
+
+// Survey lists the objects whose state Next needs. Most objects are applied
+// unseen.
+func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
+	for i, w := range wanted {
+		item, known := inv.Items[w.ID]
+		if item.Reached(w.Manifest) {
+			continue
+		}
+		if workload.BuiltIn(w.ID.GroupKind) || w.Immutable || (!known && w.ID.holdsData()) {
+			look := Look{ID: w.ID, APIVersion: w.APIVersion}
+			if item.Applied != w.Manifest {
+				look.Wanted = &wanted[i]
+			}
+			looks = append(looks, look)
+		}
+	}
+	leftovers := inv.leftovers(wanted)
+	due := dueTier(inv, wanted, leftovers)
+	for _, id := range leftovers {
+		if item := inv.Items[id]; len(item.Addresses) > 0 || tierOf(id) == due {
+			looks = append(looks, Look{ID: id, APIVersion: item.APIVersion})
+		}
+	}
+	return looks
+}
+
+// Compares reports whether Next needs Object.Differs.
+func (l Look) Compares(live Object) bool {
+	return l.Wanted != nil && live.exists() && !live.Deleting &&
+		(l.Wanted.Immutable || runsOnce(l.ID) || l.Wanted.Interfaces != "" || live.Interfaces != "")
+}
+
+// PodNamespaces lists the namespaces whose pods Next needs, once the survey's
+// objects have been seen.
+func PodNamespaces(inv Inventory, wanted []Wanted, objects map[ID]Object) (namespaces []string) {
+	byID := index(wanted)
+	for id, live := range objects {
+		item, w := inv.Items[id], byID[id]
+		if networked(item, w, live) || item.Replacing || (w == nil && workload.BuiltIn(id.GroupKind)) {
+			namespaces = append(namespaces, id.Namespace)
+		}
+	}
+	if len(namespaces) > 0 {
+		// A custom resource's pods show nowhere else that they hold an address.
+		for id, item := range inv.Items {
+			if len(item.Addresses) > 0 {
+				namespaces = append(namespaces, id.Namespace)
+			}
+		}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+// runsOnce reports whether the kind cannot take a new template in place.
+func runsOnce(id ID) bool { return id.GroupKind == workload.Job || id.GroupKind == workload.Pod }
+
+func index(wanted []Wanted) map[ID]*Wanted {
+	byID := make(map[ID]*Wanted, len(wanted))
+	for i := range wanted {
+		byID[wanted[i].ID] = &wanted[i]
+	}
+	return byID
+}
+
+// WithoutPods records that the pods of a namespace may not be listed. Only
+// workloads with interfaces cannot do without them.
+func (l Live) WithoutPods(inv Inventory, wanted []Wanted, namespace, refusal string) {
+	byID := index(wanted)
+	for id, live := range l.Objects {
+		if id.Namespace == namespace && networked(inv.Items[id], byID[id], live) {
+			l.Objects[id] = Object{Unreadable: refusal}
+		}
+	}
+}
+
+func networked(item Item, w *Wanted, live Object) bool {
+	return len(item.Addresses) > 0 || live.Interfaces != "" || (w != nil && w.Interfaces != "")
+}

@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"emco/src/internal/workload"
+)
+
+// Next plans the steps that can be taken now. The wanted objects are in the
+// order of their stages.
+func Next(inv Inventory, wanted []Wanted, live Live) *Plan {
+	p := planner{
+		Plan: &Plan{Inventory: inv.Clone(), wanted: index(wanted)},
+		live: live, earlier: inv.Notes,
+	}
+	clear(p.Inventory.Notes)
+	leftovers := inv.leftovers(wanted)
+	due := dueTier(inv, wanted, leftovers)
+
+	for i := range wanted {
+		p.admit(&wanted[i])
+	}
+	leftovers = slices.DeleteFunc(leftovers, p.forget)
+	p.indexAddresses()
+	for i := range wanted {
+		p.deliver(&wanted[i])
+	}
+	for _, id := range leftovers {
+		p.prune(id, tierOf(id) == due)
+	}
+	p.order()
+	return p.Plan
+}
+
+type planner struct {
+	*Plan
+	live    Live
+	earlier map[ID]Note
+	steps   []Step
+	// holders and takers index the addresses that items have and that are wanted.
+	holders map[workload.Address][]ID
+	takers  map[workload.Address][]*Wanted
+}
+
+// admit enters a wanted object in the inventory, with what was seen of it.
+func (p *planner) admit(w *Wanted) {
+	item, known := p.Inventory.Items[w.ID]
+	live, seen := p.live.Objects[w.ID]
+	if !known {
+		if p.heldElsewhere(w.ID) || live.Unreadable != "" {
+			return
+		}
+		item.Adopted = live.exists() && !live.Labelled
+		delete(p.Inventory.Kept, w.ID)
+	}
+	item.App, item.APIVersion, item.Stage, item.Keep, item.Unwanted = w.App, w.APIVersion, w.Stage, w.Keep, false
+	if seen && live.Unreadable == "" && workload.BuiltIn(w.ID.GroupKind) {
+		pods := p.podsOf(w.ID)
+		item.Addresses = union(item.Addresses, live.Addresses, addressesOf(pods))
+		if !live.exists() {
+			item.Applied = ""
+			if len(pods) == 0 {
+				item.Addresses, item.Replacing = nil, false
+			}
+		}
+	}
+	p.Inventory.Items[w.ID] = item
+}
+
+func (p *planner) heldElsewhere(id ID) bool {
+	_, held := p.live.Holders[id]
+	return held && !id.Shared()
+}
+
+// deliver plans for one wanted object.
+func (p *planner) deliver(w *Wanted) {
+	item, known := p.Inventory.Items[w.ID]
+	live := p.live.Objects[w.ID]
+	switch {
+	case item.Reached(w.Manifest):
+	case live.Unreadable != "":
+		p.halt(w, true, live.Unreadable)
+	case !known && p.live.Holders[w.ID].Leaving:
+		p.halt(w, false, "waiting for "+p.live.Holders[w.ID].Name+" to give it up")
+	case !known:
+		p.halt(w, true, "it belongs to "+p.live.Holders[w.ID].Name+": terminate that, or give the object another name")
+	case live.Deleting:
+		p.wait(w.ID, p.whyStillThere(w.ID))
+	case workload.BuiltIn(w.ID.GroupKind):
+		p.deliverWorkload(w, item, live)
+	case w.Immutable && live.Differs:
+		p.remove(w.ID, Background, w)
+	default:
+		if reason := p.blocked(w, item.Addresses); reason != "" {
+			p.wait(w.ID, reason)
+			return
+		}
+		p.update(w.ID, func(i *Item) { i.Addresses = w.Addresses })
+		p.apply(w, false)
+	}
+}
+
+func (p *planner) update(id ID, change func(*Item)) {
+	item := p.Inventory.Items[id]
+	change(&item)
+	p.Inventory.Items[id] = item
+}
+
+func (p *planner) apply(w *Wanted, recreate bool) {
+	p.update(w.ID, func(i *Item) { i.Applied = "" })
+	p.add(Step{Verb: Apply, Subject: w.ID, Wanted: w, Recreate: recreate, app: w.App, stage: w.Stage})
+}
+
+// remove deletes an object to make way for others, which are tried first. The
+// step takes its turn with the first of them.
+func (p *planner) remove(id ID, propagation Propagation, successors ...*Wanted) {
+	step := p.deletion(id, propagation)
+	step.Successors, step.app, step.stage = successors, successors[0].App, successors[0].Stage
+	p.add(step)
+}
+
+func (p *planner) deletion(id ID, propagation Propagation) Step {
+	p.update(id, func(i *Item) { i.Applied = "" })
+	return Step{
+		Verb: Delete, Subject: id, Target: id, APIVersion: p.Inventory.Items[id].APIVersion,
+		UID: p.live.Objects[id].UID, Propagation: propagation,
+	}
+}
+
+// halt holds up an object and the later stages of its app.
+func (p *planner) halt(w *Wanted, failed bool, reason string) {
+	p.note(w.ID, failed, reason)
+	p.steps = append(p.steps, Step{Verb: halt, Subject: w.ID, app: w.App, stage: w.Stage})
+}
+
+func (p *planner) wait(id ID, reason string) { p.note(id, false, reason) }
+
+// add plans a step. A failure of the last attempt stands until this one is over.
+func (p *planner) add(step Step) {
+	if note, ok := p.earlier[step.Subject]; ok && note.Manifest == p.manifest(step.Subject) {
+		p.Inventory.Notes[step.Subject] = note
+	}
+	for _, w := range step.Successors {
+		if note := p.earlier[w.ID]; note.Failed && note.Manifest == w.Manifest {
+			p.Inventory.Notes[w.ID] = note
+		}
+	}
+	p.steps = append(p.steps, step)
+}
+
+// order groups the steps by stage.
+func (p *planner) order() {
+	slices.SortStableFunc(p.steps, func(a, b Step) int { return a.stage - b.stage })
+	for i, step := range p.steps {
+		if i == 0 || step.stage != p.steps[i-1].stage {
+			p.Batches = append(p.Batches, nil)
+		}
+		last := &p.Batches[len(p.Batches)-1]
+		*last = append(*last, step)
+	}
+}
+
+// whyStillThere explains a deletion that has not finished.
+func (p *planner) whyStillThere(id ID) string {
+	if pods := p.podsOf(id); len(pods) > 0 {
+		return fmt.Sprintf("waiting for the old pod %s to end", pods[0].ID.Name)
+	}
+	if finalizers := p.live.Objects[id].Finalizers; len(finalizers) > 0 {
+		return "it is being deleted, and waits for the finalizers " + strings.Join(finalizers, ", ")
+	}
+	return "it is being deleted"
+}

@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"math"
+	"strings"
+
+	"emco/src/internal/workload"
+)
+
+// tier is a set of kinds that must be gone before the next set is deleted.
+type tier int
+
+const (
+	// Custom resources go while their operators still run to finalize them.
+	customTier tier = iota
+	// Pods end while their configuration and accounts are still there.
+	workloadTier
+	plainTier
+	// Namespaces and definitions would take everything in them along.
+	sharedTier
+	noTier
+)
+
+func tierOf(id ID) tier {
+	switch {
+	case id.Shared():
+		return sharedTier
+	case workload.BuiltIn(id.GroupKind):
+		return workloadTier
+	case strings.Contains(id.Group, ".") && !strings.HasSuffix(id.Group, ".k8s.io"):
+		return customTier
+	}
+	return plainTier
+}
+
+// dueTier returns the tier to prune now. Nothing is pruned before everything
+// wanted is applied.
+func dueTier(inv Inventory, wanted []Wanted, leftovers []ID) tier {
+	due := noTier
+	if inv.applied(wanted) {
+		for _, id := range leftovers {
+			due = min(due, tierOf(id))
+		}
+	}
+	return due
+}
+
+// forget drops a leftover that is gone or is not ours to delete.
+func (p *planner) forget(id ID) bool {
+	item := p.Inventory.Items[id]
+	live, seen := p.live.Objects[id]
+	if !seen || live.Unreadable != "" {
+		return false
+	}
+	// While a write is in doubt its UID is unknown, and the label must tell.
+	ours := live.UID == item.UID || (item.Applied == "" && live.Labelled)
+	var reason string
+	switch {
+	case !live.exists():
+		if len(p.podsOf(id)) > 0 {
+			return false
+		}
+	case !ours && item.UID == "": // it was there before, and we never wrote it
+	case !ours:
+		reason = "somebody else has created it anew"
+	case live.Deleting:
+		return false
+	default:
+		if reason = p.whyKeep(id, item); reason == "" {
+			return false
+		}
+	}
+	delete(p.Inventory.Items, id)
+	if reason != "" {
+		p.Inventory.Kept[id] = Kept{App: item.App, APIVersion: item.APIVersion, Reason: reason}
+	}
+	return true
+}
+
+func (p *planner) whyKeep(id ID, item Item) string {
+	_, held := p.live.Holders[id]
+	switch {
+	case item.Keep:
+		return "its chart asks that it be kept"
+	case item.Adopted && id.holdsData():
+		return "it was there before the deployment"
+	case id.Shared() && held:
+		return "another deployment uses it"
+	case id.Shared() && p.occupied(id):
+		return "it still has objects of the deployment"
+	}
+	return ""
+}
+
+// occupied reports whether deleting a Namespace or a definition, whose name is
+// <plural>.<group>, could take along an object that stays.
+func (p *planner) occupied(shared ID) bool {
+	_, group, _ := strings.Cut(shared.Name, ".")
+	within := func(id ID) bool {
+		if shared.Group == "" {
+			return id.Namespace == shared.Name
+		}
+		return id.Group == group && id.Kind == p.live.Objects[shared].Defines
+	}
+	for id := range p.wanted {
+		if within(id) {
+			return true
+		}
+	}
+	for id := range p.Inventory.Kept {
+		if within(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// prune plans for a leftover. One that holds a wanted address goes before its turn.
+func (p *planner) prune(id ID, due bool) {
+	live, seen := p.live.Objects[id]
+	takers := p.takersOf(id)
+	p.update(id, func(i *Item) { i.Unwanted = true })
+	switch {
+	case !seen:
+	case live.Unreadable != "":
+		p.note(id, true, live.Unreadable)
+	case !live.exists():
+		p.clearPods(id, p.podsOf(id), func(pod Pod) bool { return pod.Orphan })
+	case live.Deleting:
+		p.wait(id, p.whyStillThere(id))
+	case len(takers) > 0:
+		p.remove(id, ending(id), takers...)
+	case due:
+		step := p.deletion(id, ending(id))
+		step.stage = math.MaxInt32 - p.Inventory.Items[id].Stage
+		p.add(step)
+	}
+}
+
+// ending says how an object is deleted for good. A workload stays until its
+// pods are gone, which shows others that it is still there.
+func ending(id ID) Propagation {
+	if workload.BuiltIn(id.GroupKind) && id.GroupKind != workload.Pod {
+		return Foreground
+	}
+	return Background
+}

@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"cmp"
+
+	"emco/src/internal/store"
+)
+
+// Plan is the next round of work.
+type Plan struct {
+	// Inventory must be stored before the first step, and again after Execute.
+	Inventory Inventory
+	// Batches run one after another. The steps of one may run together.
+	Batches [][]Step
+
+	wanted map[ID]*Wanted
+}
+
+// Verb is what a step does.
+type Verb int
+
+// The verbs that a sender sees.
+const (
+	Apply Verb = iota
+	Delete
+	halt
+)
+
+// Propagation says what happens to the dependents of a deleted object.
+type Propagation string
+
+// The propagation policies, as Kubernetes spells them.
+const (
+	Background Propagation = "Background"
+	Foreground Propagation = "Foreground"
+	Orphan     Propagation = "Orphan"
+)
+
+// Step is one write to the cluster.
+type Step struct {
+	Verb Verb
+	// Subject is the object of the inventory that the step is for.
+	Subject ID
+
+	// Apply writes Wanted, with a Deployment's strategy set to Recreate if asked.
+	Wanted   *Wanted
+	Recreate bool
+
+	// Delete removes Target if it still has UID, but not if the cluster would
+	// refuse one of the Successors that it makes way for.
+	Target      ID
+	APIVersion  string
+	UID         string
+	Propagation Propagation
+	Successors  []*Wanted
+
+	app   string
+	stage int
+}
+
+// Outcome is the result of a step. The zero value means that it was not taken.
+type Outcome struct {
+	Done bool
+	// UID is that of an applied object.
+	UID string
+	// Reason says why a step was not done. Failed marks a refusal, as against
+	// something that passes by itself.
+	Reason string
+	Failed bool
+	// Refused is the successor that the reason is about, if any.
+	Refused *Wanted
+}
+
+// Execute has the batches sent, and records the outcomes in the inventory. An
+// object that is not done holds up the later stages of its app. Execute reports
+// whether any step was done.
+func (p *Plan) Execute(send func([]Step) []Outcome) (progress bool) {
+	halted := map[string]ID{}
+	for _, batch := range p.Batches {
+		var steps, halts []Step
+		for _, step := range batch {
+			first, held := halted[step.app]
+			switch {
+			case step.Verb == halt:
+				halts = append(halts, step)
+			case held && step.app != "":
+				p.note(step.Subject, false, "waiting for "+first.String())
+			default:
+				steps = append(steps, step)
+			}
+		}
+		for i, outcome := range send(steps) {
+			p.record(steps[i], outcome)
+			progress = progress || outcome.Done
+			if !outcome.Done {
+				halts = append(halts, steps[i])
+			}
+		}
+		for _, step := range halts {
+			halted[step.app] = cmp.Or(halted[step.app], step.Subject)
+		}
+	}
+	return progress
+}
+
+func (p *Plan) record(step Step, outcome Outcome) {
+	switch {
+	case outcome.Done && step.Verb == Apply:
+		item := p.Inventory.Items[step.Subject]
+		item.UID, item.Applied = outcome.UID, step.Wanted.Manifest
+		p.Inventory.Items[step.Subject] = item
+		delete(p.Inventory.Notes, step.Subject)
+	case outcome.Done:
+		for _, w := range step.Successors {
+			delete(p.Inventory.Notes, w.ID)
+		}
+		p.set(step.Subject, false, "waiting for "+step.Target.String()+" to be deleted")
+	case outcome.Refused != nil:
+		p.set(step.Subject, false, "it stays until the cluster accepts "+outcome.Refused.ID.String())
+		p.set(outcome.Refused.ID, outcome.Failed, outcome.Reason)
+	case outcome.Reason != "":
+		p.set(step.Subject, outcome.Failed, outcome.Reason)
+	}
+}
+
+// note gives an object a reason, unless it has the weightier one of a failure.
+func (p *Plan) note(id ID, failed bool, reason string) {
+	if failed || !p.Inventory.Notes[id].Failed {
+		p.set(id, failed, reason)
+	}
+}
+
+func (p *Plan) set(id ID, failed bool, reason string) {
+	p.Inventory.Notes[id] = Note{Manifest: p.manifest(id), Failed: failed, Reason: reason}
+}
+
+func (p *Plan) manifest(id ID) store.BlobID {
+	if w := p.wanted[id]; w != nil {
+		return w.Manifest
+	}
+	return ""
+}

@@ -1,0 +1,68 @@
+package rsync
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"emco/src/internal/kubeconfig"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/kube"
+)
+
+// pool shares one connection to a cluster among all deployments.
+type pool struct {
+	credentials Credentials
+	policy      kubeconfig.Policy
+
+	mu          sync.Mutex
+	connections map[tree.Cluster]connection
+}
+
+type connection struct {
+	*kube.Cluster
+	kubeconfig [sha256.Size]byte
+}
+
+func newPool(credentials Credentials, policy kubeconfig.Policy) *pool {
+	return &pool{credentials: credentials, policy: policy, connections: map[tree.Cluster]connection{}}
+}
+
+// get returns a connection under the cluster's present kubeconfig.
+func (p *pool) get(ctx context.Context, cluster tree.Cluster) (*kube.Cluster, error) {
+	data, err := p.credentials.Kubeconfig(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(data)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	old, known := p.connections[cluster]
+	if known && old.kubeconfig == sum {
+		return old.Cluster, nil
+	}
+	config, err := p.policy.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig of %s: %w", cluster, err)
+	}
+	connected, err := kube.Connect(config)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig of %s: %w", cluster, err)
+	}
+	if known {
+		old.Close()
+	}
+	p.connections[cluster] = connection{connected, sum}
+	return connected, nil
+}
+
+// contact returns how the last request to a cluster went.
+func (p *pool) contact(cluster tree.Cluster) kube.Contact {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c, ok := p.connections[cluster]; ok {
+		return c.Contact()
+	}
+	return kube.Contact{}
+}

@@ -1,0 +1,100 @@
+package rsync
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"emco/src/internal/etcd"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/plan"
+)
+
+const (
+	wantsPrefix   = "/emco/rsync/wants/"   // + deployment
+	ledgersPrefix = "/emco/rsync/ledgers/" // + deployment/cluster
+)
+
+// want is what a deployment wants. It is never changed, only replaced.
+type want struct {
+	Generation int64                 `json:"generation"`
+	Owner      store.Key             `json:"owner"`
+	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
+	Stopped    bool                  `json:"stopped,omitempty"`
+}
+
+// goal is what is wanted on one cluster. The zero value wants nothing.
+type goal struct {
+	List      store.BlobID `json:"list,omitempty"`
+	Namespace string       `json:"namespace,omitempty"`
+}
+
+// ledger is a deployment's inventory of one cluster, with the goal that it was
+// last planned for. It is never changed, only replaced.
+type ledger struct {
+	Goal      goal           `json:"goal"`
+	Done      bool           `json:"done,omitempty"`
+	Inventory plan.Inventory `json:"inventory"`
+}
+
+// blank reports whether the ledger has nothing to remember.
+func (l ledger) blank() bool {
+	return l.Goal == goal{} && len(l.Inventory.Items) == 0 && len(l.Inventory.Kept) == 0
+}
+
+func wantOf(request *rsyncpb.WantRequest) (want, error) {
+	w := want{Generation: request.GetGeneration(), Owner: store.Key(request.GetOwner()), Stopped: request.GetStopped(), Goals: map[tree.Cluster]goal{}}
+	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {
+		return w, errors.New("a deployment needs an id without '/' or '-', and a generation above zero")
+	}
+	for _, target := range request.GetTargets() {
+		cluster, err := tree.ParseCluster(target.GetCluster())
+		if err != nil {
+			return w, err
+		}
+		if target.GetList() == "" || target.GetNamespace() == "" {
+			return w, fmt.Errorf("the target %s needs a list and a namespace", cluster)
+		}
+		w.Goals[cluster] = goal{List: store.BlobID(target.GetList()), Namespace: target.GetNamespace()}
+	}
+	return w, nil
+}
+
+// state is rsync's part of etcd. Writes fail once the lock is lost.
+type state struct {
+	etcd  *etcd.Client
+	fence clientv3.Cmp
+}
+
+func ledgerKey(deployment string, cluster tree.Cluster) string {
+	return ledgersPrefix + deployment + "/" + cluster.String()
+}
+
+func put[T want | ledger](ctx context.Context, s state, key string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.etcd.PutValue(ctx, key, data, s.fence)
+}
+
+func (s state) delete(ctx context.Context, key string) error {
+	return s.etcd.DeleteValue(ctx, key, s.fence)
+}
+
+// each visits the values below prefix, by the rest of their keys.
+func each[T want | ledger](ctx context.Context, s state, prefix string, visit func(name string, value T) error) error {
+	return s.etcd.Values(ctx, prefix, func(key string, data []byte) error {
+		var value T
+		if err := json.Unmarshal(data, &value); err != nil {
+			return fmt.Errorf("%s in etcd: %w", key, err)
+		}
+		return visit(strings.TrimPrefix(key, prefix), value)
+	})
+}

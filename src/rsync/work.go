@@ -1,0 +1,190 @@
+package rsync
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+// The pauses between rounds that get nowhere. They grow from the first to one
+// of the others, and start over with any progress or a new goal.
+const (
+	firstPause   = 50 * time.Millisecond
+	waitingPause = 2 * time.Second
+	failedPause  = 30 * time.Second
+)
+
+// work runs rounds until the unit has reached its goal or is stopped.
+func (e *engine) work(u *unit) {
+	pause := firstPause
+	for {
+		g, ok := e.next(u)
+		if !ok {
+			return
+		}
+		progress, err := e.round(e.ctx, u, g)
+		longest := e.conclude(u, err)
+		if progress && err == nil {
+			pause = firstPause
+			continue
+		}
+		select {
+		case <-time.After(pause):
+			pause = min(pause*3/2, longest)
+		case <-u.wake:
+			pause = firstPause
+		case <-e.ctx.Done():
+		}
+	}
+}
+
+// next returns the goal of the unit's next round, or ends its work.
+func (e *engine) next(u *unit) (goal, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	d := u.deployment
+	if e.ctx.Err() == nil && !d.want.Stopped && !u.reached() {
+		return u.goal(), true
+	}
+	u.working = false
+	if u.reached() {
+		u.trouble = ""
+		if u.ledger.blank() {
+			delete(d.units, u.cluster)
+		}
+	}
+	d.announce()
+	return goal{}, false
+}
+
+// conclude records how a round ended, and returns the longest pause to take.
+func (e *engine) conclude(u *unit, err error) time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err != nil {
+		if u.trouble == "" && e.ctx.Err() == nil {
+			slog.Warn("delivery is held up", "deployment", u.deployment.id, "cluster", u.cluster, "error", err)
+		}
+		u.trouble = err.Error()
+		return waitingPause
+	}
+	u.trouble = ""
+	for _, note := range u.ledger.Inventory.Notes {
+		if note.Failed {
+			return failedPause
+		}
+	}
+	return waitingPause
+}
+
+// round looks, plans, stores the inventory, takes the steps, and stores it again.
+func (e *engine) round(ctx context.Context, u *unit, g goal) (progress bool, err error) {
+	cluster, err := e.clusters.get(ctx, u.cluster)
+	if err != nil {
+		return false, err
+	}
+	wanted, err := e.wanted(ctx, cluster, g)
+	if err != nil {
+		return false, err
+	}
+	before, err := identified(ctx, cluster, u.ledger.Inventory) // only this goroutine replaces the ledger
+	if err != nil {
+		return false, err
+	}
+	round := cluster.Round(u.deployment.id, e.revisions)
+	live, err := round.Observe(ctx, before, wanted)
+	if err != nil {
+		return false, err
+	}
+	live.Holders = e.claim(u, before, wanted)
+	p := plan.Next(before, wanted, live)
+	if err := e.save(ctx, u, g, p.Inventory, wanted); err != nil {
+		return false, err
+	}
+
+	var sendErr error
+	superseded := func() bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return u.goal() != g || u.deployment.want.Stopped
+	}
+	progress = p.Execute(func(steps []plan.Step) []plan.Outcome {
+		outcomes := make([]plan.Outcome, len(steps))
+		if sendErr == nil && len(steps) > 0 {
+			outcomes, sendErr = round.Send(ctx, steps, superseded)
+		}
+		return outcomes
+	})
+	progress = progress || p.Inventory.Done(wanted) || len(p.Inventory.Items) < len(before.Items)
+	return progress, cmp.Or(e.save(ctx, u, g, p.Inventory, wanted), sendErr)
+}
+
+// wanted reads a goal's objects, with their identities on the cluster.
+func (e *engine) wanted(ctx context.Context, cluster *kube.Cluster, g goal) ([]plan.Wanted, error) {
+	if g.List == "" {
+		return nil, nil
+	}
+	list, err := e.revisions.List(ctx, g.List)
+	if err != nil {
+		return nil, err
+	}
+	wanted := make([]plan.Wanted, 0, len(list.Entries))
+	seen := map[plan.ID]bool{}
+	for _, entry := range list.Entries {
+		id, err := cluster.Identify(ctx, entry.GroupVersionKind(), entry.Namespace, g.Namespace, entry.Name)
+		if err != nil {
+			return nil, err
+		}
+		// An object of no namespace may be listed under two.
+		if !seen[id] {
+			seen[id] = true
+			wanted = append(wanted, plan.Wanted{ID: id, Entry: entry})
+		}
+	}
+	return wanted, nil
+}
+
+// identified corrects the items that were entered before the cluster served
+// their kind, and so in a namespace that they turn out not to have.
+func identified(ctx context.Context, cluster *kube.Cluster, inv plan.Inventory) (plan.Inventory, error) {
+	corrected := inv.Clone()
+	for id, item := range inv.Items {
+		actual, err := cluster.Identify(ctx, schema.FromAPIVersionAndKind(item.APIVersion, id.Kind), id.Namespace, "", id.Name)
+		if err != nil {
+			return inv, err
+		}
+		if actual != id {
+			delete(corrected.Items, id)
+			corrected.Items[actual] = item
+		}
+	}
+	return corrected, nil
+}
+
+// save stores the unit's ledger if it has changed.
+func (e *engine) save(ctx context.Context, u *unit, g goal, inv plan.Inventory, wanted []plan.Wanted) (err error) {
+	l, old := ledger{Goal: g, Done: inv.Done(wanted), Inventory: inv.Clone()}, u.ledger
+	switch key := ledgerKey(u.deployment.id, u.cluster); {
+	case l.Goal == old.Goal && l.Done == old.Done && maps.Equal(inv.Notes, old.Inventory.Notes) &&
+		maps.Equal(inv.Kept, old.Inventory.Kept) && reflect.DeepEqual(inv.Items, old.Inventory.Items):
+	case l.blank():
+		err = e.state.delete(ctx, key)
+	default:
+		err = put(ctx, e.state, key, l)
+	}
+	if err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.adopt(u, l)
+	return nil
+}
