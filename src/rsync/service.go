@@ -5,6 +5,7 @@ package rsync
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -71,16 +72,20 @@ func (s *Service) term(ctx context.Context) error {
 }
 
 // Ready fails unless the service is delivering.
-func (s *Service) Ready() error {
-	_, err := s.current()
-	return err
+func (s *Service) Ready(context.Context) error {
+	if s.engine.Load() == nil {
+		return errWaiting
+	}
+	return nil
 }
+
+var errWaiting = errors.New("rsync is waiting for its lock in etcd")
 
 func (s *Service) current() (*engine, error) {
 	if e := s.engine.Load(); e != nil {
 		return e, nil
 	}
-	return nil, status.Error(codes.Unavailable, "rsync is waiting for its lock in etcd")
+	return nil, unavailable(errWaiting)
 }
 
 // Want implements rsyncpb.RsyncServer.

@@ -115,6 +115,16 @@ func (k Kind[T]) List(ctx context.Context, db DB, parent store.Key) ([]Item[T], 
 	return items, nil
 }
 
+// Docs is List for the documents alone.
+func (k Kind[T]) Docs(ctx context.Context, db DB, parent store.Key) ([]T, error) {
+	items, err := k.List(ctx, db, parent)
+	docs := make([]T, len(items))
+	for i, item := range items {
+		docs[i] = item.Doc
+	}
+	return docs, err
+}
+
 // Exists reports whether key names an item.
 func (k Kind[T]) Exists(ctx context.Context, db DB, key store.Key) (bool, error) {
 	_, err := db.get(ctx, k.Noun, key)
@@ -155,6 +165,16 @@ func collectionPath(item string) store.Key {
 		item = item[:strings.LastIndexByte(item, '/')]
 	}
 	return store.Key(item)
+}
+
+// Created returns when the resource at key, of whatever kind, was created.
+func (db DB) Created(ctx context.Context, key store.Key) (time.Time, error) {
+	record, err := db.get(ctx, "resource", key)
+	if err != nil {
+		return time.Time{}, err
+	}
+	item, err := decodeItem[Plain](record)
+	return item.Created, err
 }
 
 func (db DB) get(ctx context.Context, noun string, key store.Key) (store.Record, error) {

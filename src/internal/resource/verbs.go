@@ -20,7 +20,7 @@ type Hooks[T Document] struct {
 	BeforeWrite func(context.Context, Change[T]) error
 	// BeforeDelete may refuse a DELETE. It runs under the lock, after all other
 	// checks. An Unfinished error makes the request wait.
-	BeforeDelete func(context.Context, Item[T]) error
+	BeforeDelete func(context.Context, store.Key) error
 	// Query may answer a GET of the collection, with or without a trailing
 	// slash. A nil reply gives the plain list.
 	Query Handler
@@ -72,13 +72,9 @@ func (v verbs[T]) list(r *Request) (*Reply, error) {
 			return reply, err
 		}
 	}
-	items, err := v.List(r.Context(), v.api.db, r.Key)
+	docs, err := v.Docs(r.Context(), v.api.db, r.Key)
 	if err != nil {
 		return nil, err
-	}
-	docs := make([]T, len(items))
-	for i, item := range items {
-		docs[i] = item.Doc
 	}
 	return JSON(http.StatusOK, docs)
 }
@@ -141,7 +137,7 @@ func (v verbs[T]) delete(r *Request) (*Reply, error) {
 				return err
 			}
 			if v.BeforeDelete != nil {
-				if err := v.BeforeDelete(ctx, item); err != nil {
+				if err := v.BeforeDelete(ctx, r.Key); err != nil {
 					return err
 				}
 			}

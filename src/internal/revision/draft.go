@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +34,10 @@ type Draft struct {
 	Clusters []*ClusterDraft
 	Holds    []Hold
 	Inputs   json.RawMessage
+	// Uses lists the blobs that Inputs names, and Attached holds those of them
+	// that may not be stored yet.
 	Uses     []store.BlobID
+	Attached map[store.BlobID][]byte
 }
 
 // ClusterDraft is a draft's share for one cluster.
@@ -92,14 +96,20 @@ func (s *Sealed) Save(ctx context.Context, db *store.Store) error {
 // Seal labels the objects and freezes the draft. name gives a blob its id.
 func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Sealed, error) {
 	s := sealer{draft: d, name: name, entries: map[*Object]Entry{}, blobs: map[store.BlobID][]byte{}}
-	content := Content{Holds: d.Holds, Inputs: d.Inputs, Uses: d.Uses}
+	maps.Copy(s.blobs, d.Attached)
+	content := Content{Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
 	for _, c := range d.Clusters {
+		objects, err := d.distinct(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		c.Objects = objects
 		list, err := s.list(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		content.Targets = append(content.Targets, Target{Cluster: c.Cluster, Namespace: d.Namespace, List: list})
-		content.Holds = append(content.Holds, Hold{Key: c.Cluster.Key()})
+		content.Holds = append(content.Holds, s.holds(c)...)
 	}
 	slices.SortFunc(content.Targets, func(a, b Target) int { return a.Cluster.Compare(b.Cluster) })
 	id, err := s.add(json.Marshal(content))
@@ -123,14 +133,11 @@ func (s *sealer) add(data []byte, err error) (store.BlobID, error) {
 }
 
 func (s *sealer) list(ctx context.Context, c *ClusterDraft) (store.BlobID, error) {
-	objects, err := s.draft.distinct(ctx, c)
-	if err != nil {
-		return "", err
-	}
 	var list List
-	for _, o := range objects {
+	for _, o := range c.Objects {
 		entry, ok := s.entries[o]
 		if !ok {
+			var err error
 			if entry, err = s.entry(ctx, o); err != nil {
 				return "", fault.Invalid.Errorf("%s: %w", o, err)
 			}
@@ -140,6 +147,23 @@ func (s *sealer) list(ctx context.Context, c *ClusterDraft) (store.BlobID, error
 	}
 	slices.SortStableFunc(list.Entries, func(a, b Entry) int { return a.Stage - b.Stage })
 	return s.add(json.Marshal(list))
+}
+
+// holds lists the cluster and the networks that its objects use.
+func (s *sealer) holds(c *ClusterDraft) []Hold {
+	holds := []Hold{{Key: c.Cluster.Key()}}
+	for _, o := range c.Objects {
+		if s.entries[o].Interfaces == "" {
+			continue
+		}
+		networking, _ := s.draft.Networking(o) // entry has warned
+		for _, device := range networking.Interfaces {
+			if network := (Hold{Key: c.Cluster.NetworkKey(device.Network)}); !slices.Contains(holds, network) {
+				holds = append(holds, network)
+			}
+		}
+	}
+	return holds
 }
 
 func (s *sealer) entry(ctx context.Context, o *Object) (Entry, error) {

@@ -1,0 +1,39 @@
+# The programs are static, so that they run from any image.
+export CGO_ENABLED := 0
+
+# Where `make install` puts the programs: Go's own bin folder, unless PREFIX is set.
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(shell go env GOPATH)/bin))
+
+.PHONY: build kud install demo test unit lint generate clean
+
+build:
+	go build -o bin/ ./src/tools/emco ./src/tools/emcoctl
+
+kud:
+	go build -o bin/ ./kud/cmd/kud
+
+install: build
+	install -d '$(DESTDIR)$(BINDIR)'
+	install bin/emco bin/emcoctl '$(DESTDIR)$(BINDIR)'
+	@echo 'Installed emco and emcoctl in $(DESTDIR)$(BINDIR)'
+
+demo: build kud
+	kud/demo
+
+# The servers are installed first, so that no test waits for a download.
+test: kud
+	@for program in kube-apiserver kube-controller-manager etcd mongod; do bin/kud which $$program || exit; done
+	go test -count=1 -timeout 15m ./...
+
+unit:
+	go test -short ./...
+
+lint: kud
+	go vet ./...
+	"$$(bin/kud which golangci-lint)" run ./...
+
+generate: kud
+	PATH="$$(dirname "$$(bin/kud which buf)"):$$PATH" go generate ./...
+
+clean:
+	rm -rf bin

@@ -1,0 +1,133 @@
+// Package clm manages cluster providers, their clusters and the clusters' labels.
+package clm
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/kubeconfig"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// label is a bare tag on a cluster. It has no metadata.
+type label struct {
+	Name string `json:"label-name"`
+}
+
+func (l label) Meta() resource.Metadata { return resource.Metadata{Name: l.Name} }
+
+var (
+	providers = resource.Kind[resource.Plain]{Noun: "cluster provider", Path: tree.ProviderPath}
+	clusters  = resource.Kind[resource.Plain]{
+		Noun: "cluster", Path: tree.ClusterPath,
+		Upload: &resource.Upload{Limit: kubeconfig.MaxSize, Filename: "kubeconfig"},
+	}
+	labels = resource.Kind[label]{
+		Noun: "label", Path: tree.ClusterPath + "/labels/{label}",
+		Validate: func(l *label, r *resource.Rules) { r.Name("label-name", l.Name, resource.MaxName) },
+		Refs: func(key store.Key, l label) []store.Key {
+			return []store.Key{labelTag(tree.ClusterOf(key).Provider, l.Name)}
+		},
+	}
+)
+
+// labelTag indexes a provider's clusters by label.
+func labelTag(provider, name string) store.Key {
+	return tree.ProviderKey(provider).Child("labels", name)
+}
+
+// Service is the cluster manager.
+type Service struct {
+	db          resource.DB
+	deployments *deployment.Manager
+	policy      kubeconfig.Policy
+}
+
+// New returns the service. policy judges uploaded kubeconfigs.
+func New(db resource.DB, deployments *deployment.Manager, policy kubeconfig.Policy) *Service {
+	return &Service{db: db, deployments: deployments, policy: policy}
+}
+
+// Declare adds the service's routes.
+func (s *Service) Declare(routes resource.Routes) {
+	resource.Serve(routes, providers, resource.Hooks[resource.Plain]{})
+	resource.Serve(routes, clusters, resource.Hooks[resource.Plain]{
+		CheckFile: func(_ context.Context, file []byte) error {
+			_, err := s.policy.Parse(file)
+			return err
+		},
+		BeforeDelete: s.deployments.Retire,
+		Query:        s.queryClusters,
+	})
+	resource.Serve(routes, labels, resource.Hooks[label]{})
+}
+
+// Exists reports whether a cluster is registered.
+func (s *Service) Exists(ctx context.Context, cluster tree.Cluster) (bool, error) {
+	return clusters.Exists(ctx, s.db, cluster.Key())
+}
+
+// Kubeconfig returns a cluster's admin kubeconfig.
+func (s *Service) Kubeconfig(ctx context.Context, cluster tree.Cluster) ([]byte, error) {
+	item, err := clusters.Get(ctx, s.db, cluster.Key())
+	if err != nil {
+		return nil, err
+	}
+	return s.db.GetBlob(ctx, item.File)
+}
+
+// Labelled returns the provider's clusters that have a label.
+func (s *Service) Labelled(ctx context.Context, provider, name string) ([]tree.Cluster, error) {
+	references, err := s.db.Referrers(ctx, labelTag(provider, name))
+	found := make([]tree.Cluster, len(references))
+	for i, reference := range references {
+		found[i] = tree.ClusterOf(reference.From)
+	}
+	return found, err
+}
+
+func (s *Service) queryClusters(r *resource.Request) (*resource.Reply, error) {
+	query := r.URL.Query()
+	if strings.EqualFold(query.Get("withLabels"), "true") {
+		return s.listWithLabels(r)
+	}
+	if !query.Has("label") {
+		return nil, nil
+	}
+	var rules resource.Rules
+	if rules.Name("label", query.Get("label"), resource.MaxName); rules.Err() != nil {
+		return nil, rules.Err()
+	}
+	found, err := s.Labelled(r.Context(), r.Key.Name(), query.Get("label"))
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(found))
+	for i, cluster := range found {
+		names[i] = cluster.Name
+	}
+	return resource.JSON(http.StatusOK, names)
+}
+
+func (s *Service) listWithLabels(r *resource.Request) (*resource.Reply, error) {
+	type labelled struct {
+		resource.Plain
+		Labels []label `json:"labels"`
+	}
+	items, err := clusters.List(r.Context(), s.db, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]labelled, len(items))
+	for i, cluster := range items {
+		list[i].Plain = cluster.Doc
+		if list[i].Labels, err = labels.Docs(r.Context(), s.db, cluster.Key); err != nil {
+			return nil, err
+		}
+	}
+	return resource.JSON(http.StatusOK, list)
+}

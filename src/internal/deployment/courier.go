@@ -1,0 +1,225 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+const (
+	// rescan is how often the store is asked for work that another process left.
+	rescan = 5 * time.Second
+	// callTimeout bounds a call to rsync that a user does not wait for.
+	callTimeout = time.Minute
+)
+
+// Run tells rsync what is wanted and follows it until each deployment has
+// settled, also those that were left over by a crash. It ends with ctx.
+func (m *Manager) Run(ctx context.Context) {
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	type courier struct {
+		owner  store.Key
+		cancel context.CancelFunc
+	}
+	running := map[store.Key]*courier{}
+	finished := make(chan *courier)
+	start := func(owner store.Key) {
+		trip, cancel := context.WithCancel(ctx)
+		c := &courier{owner, cancel}
+		running[owner] = c
+		couriers.Go(func() {
+			defer cancel()
+			m.persist(trip, owner)
+			select {
+			case finished <- c:
+			case <-ctx.Done():
+			}
+		})
+	}
+
+	scan := time.NewTimer(0)
+	defer scan.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case c := <-finished:
+			if running[c.owner] == c {
+				delete(running, c.owner)
+			}
+		case <-m.alert:
+			for owner := range m.takePending() {
+				if c := running[owner]; c != nil {
+					c.cancel()
+				}
+				start(owner)
+			}
+		case <-scan.C:
+			references, err := m.db.Referrers(ctx, unsettled)
+			if err != nil && ctx.Err() == nil {
+				slog.Warn("cannot look for undelivered revisions", "error", err)
+			}
+			for _, reference := range references {
+				if owner := ownerOf(reference.From); running[owner] == nil {
+					start(owner)
+				}
+			}
+			scan.Reset(rescan)
+		}
+	}
+}
+
+func (m *Manager) wake(owner store.Key) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pending[owner] = true
+	select {
+	case m.alert <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Manager) takePending() map[store.Key]bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	pending := m.pending
+	m.pending = map[store.Key]bool{}
+	return pending
+}
+
+func (m *Manager) persist(ctx context.Context, owner store.Key) {
+	for pause, logged := 50*time.Millisecond, false; ; pause = min(2*pause, time.Second) {
+		err := m.deliver(ctx, owner)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if !logged && pause == time.Second {
+			logged = true
+			slog.Warn("cannot hand a deployment to rsync, and will keep trying", "owner", owner, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// deliver sees the owner's present generation through.
+func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
+	l, err := m.Load(ctx, owner)
+	if err != nil || l.Run == nil || l.Run.Settled {
+		return err
+	}
+	run := l.Run
+	if err := m.want(ctx, owner, run); err != nil {
+		return err
+	}
+	if run.Stopped {
+		return m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Settled = true })
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := m.rsync.Follow(ctx, &rsyncpb.FollowRequest{Deployment: run.ID})
+	for err == nil {
+		var progress *rsyncpb.Progress
+		if progress, err = stream.Recv(); err != nil {
+			break
+		}
+		if progress.GetGeneration() != run.Generation {
+			return fmt.Errorf("rsync is at generation %d, not %d", progress.GetGeneration(), run.Generation)
+		}
+		if len(progress.GetUnfinished()) == 0 {
+			return m.settle(ctx, owner, run)
+		}
+		if leaving := stillLeaving(run.Leaving, progress.GetUnfinished()); len(leaving) < len(run.Leaving) {
+			run.Leaving = leaving
+			err = m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Leaving = leaving })
+		}
+	}
+	return err
+}
+
+func (m *Manager) want(ctx context.Context, owner store.Key, run *Run) error {
+	request := &rsyncpb.WantRequest{Deployment: run.ID, Generation: run.Generation, Owner: string(owner), Stopped: run.Stopped}
+	if run.Wanted != "" {
+		content, err := m.Revisions.Content(ctx, run.Wanted)
+		if err != nil {
+			return err
+		}
+		request.Targets = targetsOf(content)
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := m.rsync.Want(ctx, request, grpc.WaitForReady(true))
+	return err
+}
+
+func targetsOf(content revision.Content) (targets []*rsyncpb.Target) {
+	for _, t := range content.Targets {
+		targets = append(targets, &rsyncpb.Target{Cluster: t.Cluster.String(), Namespace: t.Namespace, List: string(t.List)})
+	}
+	return targets
+}
+
+// stillLeaving keeps the holds on unfinished clusters, and those on none.
+func stillLeaving(holds []revision.Hold, unfinished []string) []revision.Hold {
+	busy := map[string]bool{tree.Cluster{}.String(): true}
+	for _, cluster := range unfinished {
+		busy[cluster] = true
+	}
+	return slices.DeleteFunc(slices.Clone(holds), func(hold revision.Hold) bool { return !busy[tree.ClusterOf(hold.Key).String()] })
+}
+
+// settle records that rsync has reached run. After a termination it also takes
+// over what rsync still knows, so that rsync can forget the deployment.
+func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
+	if run.Wanted != "" {
+		return m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Settled, l.Run.Leaving = true, nil })
+	}
+	report, err := m.report(ctx, run)
+	if err != nil {
+		return err
+	}
+	kept := map[tree.Cluster][]Object{}
+	for cluster, clusterReport := range report {
+		for _, object := range clusterReport.GetObjects() {
+			kept[cluster] = append(kept[cluster], objectOf(object))
+		}
+	}
+	// From here on a new request must not interrupt: nobody else would call Forget.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	if err := m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Settled, l.Run.Leaving, l.Run.Kept = true, nil, kept }); err != nil {
+		return err
+	}
+	// A request that came first has taken the run up again.
+	l, err := m.Load(ctx, owner)
+	if err == nil && (l.ended() || l.Run.ID != run.ID) {
+		_, err = m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: run.ID})
+	}
+	return err
+}
+
+// amend changes a lifecycle unless it has moved on from run.
+func (m *Manager) amend(ctx context.Context, owner store.Key, run *Run, change func(*Lifecycle)) error {
+	return m.edit(ctx, owner, func(l *Lifecycle) error {
+		if l.Run == nil || l.Run.ID != run.ID || l.Run.Generation != run.Generation {
+			return Unchanged
+		}
+		change(l)
+		return nil
+	})
+}

@@ -1,0 +1,134 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/status"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// Claim is one deployment's hold on something.
+type Claim struct {
+	revision.Hold
+	Owner store.Key
+	// Leaving is set if only an earlier revision has the hold, and Stopped if
+	// nothing is being done to release it.
+	Leaving, Stopped bool
+}
+
+// Claims returns the holds on the keys of all deployments but that of except.
+func (m *Manager) Claims(ctx context.Context, except store.Key, keys ...store.Key) ([]Claim, error) {
+	asked, tags := map[store.Key]bool{}, make([]store.Key, len(keys))
+	for i, key := range keys {
+		asked[key], tags[i] = true, held+key
+	}
+	return m.claims(ctx, except, tags, func(hold revision.Hold) bool { return asked[hold.Key] })
+}
+
+func (m *Manager) claims(ctx context.Context, except store.Key, tags []store.Key, match func(revision.Hold) bool) (claims []Claim, err error) {
+	references, err := m.db.Referrers(ctx, tags...)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[store.Key]bool{except: true}
+	for _, reference := range references {
+		owner := ownerOf(reference.From)
+		if seen[owner] {
+			continue
+		}
+		seen[owner] = true
+		l, err := m.Load(ctx, owner)
+		if err != nil {
+			return nil, err
+		}
+		if l.Run == nil {
+			continue
+		}
+		for i, hold := range slices.Concat(l.Run.Holds, l.Run.Leaving) {
+			if match(hold) {
+				claims = append(claims, Claim{Hold: hold, Owner: owner, Leaving: i >= len(l.Run.Holds), Stopped: l.Run.Stopped})
+			}
+		}
+	}
+	return claims, nil
+}
+
+// RequireFree fails if another owner's deployment holds one of the keys: with
+// Unfinished if all that do are on their way out, else with Conflict.
+func (m *Manager) RequireFree(ctx context.Context, except store.Key, keys ...store.Key) error {
+	claims, err := m.Claims(ctx, except, keys...)
+	if err != nil || len(claims) == 0 {
+		return err
+	}
+	for _, claim := range claims {
+		if !claim.Leaving || claim.Stopped {
+			return fault.Conflict.Errorf("%s is in use by %s: terminate that first", claim.Key, claim.Owner)
+		}
+	}
+	l, err := m.Load(ctx, claims[0].Owner)
+	if err != nil {
+		return err
+	}
+	return fault.Unfinished.Errorf("%s is in use by %s, %s", claims[0].Key, claims[0].Owner, l.stillOn())
+}
+
+// stillOn names a cluster that the run has yet to leave.
+func (l *Lifecycle) stillOn() string {
+	if l.Run != nil {
+		for _, hold := range l.Run.Leaving {
+			if cluster := tree.ClusterOf(hold.Key); cluster != (tree.Cluster{}) {
+				return "which is still being removed from cluster " + cluster.String() + "; its status says why"
+			}
+		}
+	}
+	return "which is still being removed"
+}
+
+// RequireRest fails with Unfinished while a termination is under way. One that
+// has failed or was stopped is not.
+func (m *Manager) RequireRest(ctx context.Context, l *Lifecycle) error {
+	if l.Live() || l.ended() {
+		return nil
+	}
+	snapshot, err := m.Inspect(ctx, l, "")
+	if err != nil || snapshot.Phase == PhaseTerminateFailed {
+		return err
+	}
+	return fault.Unfinished.Errorf("the termination of %s has not finished (stop gives it up): %s", l.Owner, snapshot.Reason)
+}
+
+// Retire clears the way for deleting an owner: nothing may hold it, and its own
+// deployment must be over. The caller holds the owner's lock.
+func (m *Manager) Retire(ctx context.Context, owner store.Key) error {
+	if err := m.RequireFree(ctx, owner, owner); err != nil {
+		return err
+	}
+	l, err := m.Load(ctx, owner)
+	if err != nil || l.version == 0 {
+		return err
+	}
+	if l.Live() {
+		return fault.Conflict.Errorf("%s is %s: terminate it first", owner, l.State())
+	}
+	if err := m.RequireRest(ctx, l); err != nil {
+		return err
+	}
+	if !l.ended() {
+		if _, err := m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: l.Run.ID}); err != nil {
+			return fault.Unavailable.Errorf("rsync cannot give up the termination: %s", status.Convert(err).Message())
+		}
+		fault.Warn(ctx, "the termination did not finish: objects labelled %s=%s-<app> may remain on the clusters", revision.Label, l.Run.ID)
+	}
+	err = m.db.Delete(ctx, lifecycles+owner, l.version)
+	if errors.Is(err, store.ErrChanged) {
+		return fault.Unfinished.Errorf("%s: %w", owner, err)
+	}
+	return err
+}

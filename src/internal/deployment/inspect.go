@@ -1,0 +1,162 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+)
+
+// reportTimeout bounds a call to rsync that a user waits for.
+const reportTimeout = 5 * time.Second
+
+// Inspect returns the state of an instance, or with "" of the last action's.
+// That rsync cannot be asked is a reason in the result, not an error.
+func (m *Manager) Inspect(ctx context.Context, l *Lifecycle, instance string) (Snapshot, error) {
+	if instance = cmp.Or(instance, l.last().Instance); instance == "" {
+		return Snapshot{}, nil
+	}
+	var s Snapshot
+	for _, r := range l.Revisions {
+		if r.Instance == instance {
+			s.Revision = r
+		}
+	}
+	if s.Revision.Instance == "" {
+		return s, fault.Invalid.Errorf("instance %q is not in the history, or is no longer stored", instance)
+	}
+	if l.Run == nil || instance != l.Current().Instance {
+		s.Phase = l.outcomeOf(instance)
+		return m.list(ctx, s, "")
+	}
+
+	run := l.Run
+	phase, base := PhaseInstantiated, ObjectApplied
+	if !l.Live() {
+		phase, base = PhaseTerminated, ObjectDeleted
+	}
+	s.Phase = phase
+	if run.Local || l.ended() {
+		s, err := m.list(ctx, s, base)
+		for i := range s.Clusters {
+			s.Clusters[i].overlay(run.Kept[s.Clusters[i].Cluster])
+		}
+		return s, err
+	}
+	report, err := m.report(ctx, run)
+	if err != nil {
+		return m.withoutReport(ctx, l, s, err)
+	}
+	if s, err = m.list(ctx, s, base); err != nil {
+		return s, err
+	}
+	s.merge(report, run)
+	return s, nil
+}
+
+// outcomeOf returns the last phase of an instance that is not the current one.
+func (l *Lifecycle) outcomeOf(instance string) Phase {
+	phase := PhaseUpdated
+	for _, action := range l.Actions {
+		if action.Instance == instance && action.State == Terminated {
+			phase = PhaseTerminated
+		} else if action.Instance == instance && action.State == TerminateStopped {
+			phase = PhaseTerminateFailed
+		}
+	}
+	return phase
+}
+
+var errBehind = errors.New("the request is stored, and on its way to rsync")
+
+// report asks rsync about run, by cluster.
+func (m *Manager) report(ctx context.Context, run *Run) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return nil, fmt.Errorf("rsync cannot be asked: %s", status.Convert(err).Message())
+	}
+	if response.GetGeneration() != run.Generation {
+		return nil, errBehind
+	}
+	report := map[tree.Cluster]*rsyncpb.ClusterReport{}
+	for _, clusterReport := range response.GetClusters() {
+		cluster, err := tree.ParseCluster(clusterReport.GetCluster())
+		if err != nil {
+			return nil, err
+		}
+		report[cluster] = clusterReport
+	}
+	return report, nil
+}
+
+// withoutReport says what the store alone knows.
+func (m *Manager) withoutReport(ctx context.Context, l *Lifecycle, s Snapshot, cause error) (Snapshot, error) {
+	s.Reason = cause.Error()
+	if errors.Is(cause, errBehind) {
+		now, err := m.Load(ctx, l.Owner)
+		if err != nil {
+			return s, err
+		}
+		if now.version != l.version { // it is l that is behind
+			*l = *now
+			return m.Inspect(ctx, l, "")
+		}
+		if l.Run.Settled { // rsync has lost its state, and must be told again
+			defer m.wake(l.Owner)
+			if err := m.amend(ctx, l.Owner, l.Run, func(l *Lifecycle) { l.Run.Settled = false }); err != nil {
+				return s, err
+			}
+		}
+	} else if l.Run.Settled && !l.Run.Stopped {
+		return m.list(ctx, s, ObjectApplied)
+	}
+	s.Phase = unfinished(l.Run, false)
+	return m.list(ctx, s, ObjectPending)
+}
+
+func unfinished(run *Run, failed bool) Phase {
+	switch failed = failed || run.Stopped; {
+	case run.Wanted != "" && failed:
+		return PhaseInstantiateFailed
+	case run.Wanted != "":
+		return PhaseInstantiating
+	case failed:
+		return PhaseTerminateFailed
+	}
+	return PhaseTerminating
+}
+
+// list fills in the objects of the snapshot's revision, all in one state.
+func (m *Manager) list(ctx context.Context, s Snapshot, state Delivery) (Snapshot, error) {
+	content, err := m.Revisions.Content(ctx, s.Revision.Content)
+	if err != nil {
+		return s, err
+	}
+	for _, target := range content.Targets {
+		list, err := m.Revisions.List(ctx, target.List)
+		if err != nil {
+			return s, err
+		}
+		cluster := Cluster{Cluster: target.Cluster, Namespace: target.Namespace, Connectivity: Unknown, Objects: make([]Object, len(list.Entries))}
+		for i, e := range list.Entries {
+			cluster.Objects[i] = objectOfEntry(e, state)
+		}
+		s.Clusters = append(s.Clusters, cluster)
+	}
+	return s, nil
+}
+
+func objectOfEntry(e revision.Entry, state Delivery) Object {
+	return Object{App: e.App, APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Manifest: e.Manifest, Delivery: state}
+}

@@ -1,0 +1,183 @@
+// Package deployment keeps, for a group, a logical cloud or a cluster's
+// networks, the history of what users asked for and the revision that is wanted
+// now, and sees to it that rsync hears of it. All of that is one record for each
+// owner, so every transition is a single atomic write.
+package deployment
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"time"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// State is the last thing that users asked for.
+type State string
+
+// The states, as the API spells them.
+const (
+	Created            State = "Created"
+	Approved           State = "Approved"
+	Instantiated       State = "Instantiated"
+	Applied            State = "Applied" // Instantiated, for a cluster's networks
+	Updated            State = "Updated"
+	Terminated         State = "Terminated"
+	InstantiateStopped State = "InstantiateStopped"
+	TerminateStopped   State = "TerminateStopped"
+)
+
+// maxActions bounds a history. The oldest entries make room.
+const maxActions = 1000
+
+// Action is one entry of a history.
+type Action struct {
+	State    State     `json:"state"`
+	Instance string    `json:"instance"`
+	Time     time.Time `json:"time"`
+	Revision int       `json:"revision"`
+}
+
+// Lifecycle is the record of one owner.
+type Lifecycle struct {
+	Owner store.Key `json:"-"`
+	// Actions leaves out Created, which is the owner's own creation.
+	Actions []Action `json:"actions"`
+	// Revisions are those of this and earlier runs, oldest first.
+	Revisions []Revision `json:"revisions,omitempty"`
+	// Run is the latest deployment, if there has been one.
+	Run *Run `json:"run,omitempty"`
+
+	version int64
+}
+
+// Revision is one revision's place in a history.
+type Revision struct {
+	Deployment string       `json:"deployment"`
+	Instance   string       `json:"instance"`
+	Number     int          `json:"number"`
+	Time       time.Time    `json:"time"`
+	Content    store.BlobID `json:"content"`
+}
+
+// Run is one deployment, from its instantiation until it is Terminated.
+type Run struct {
+	ID         string `json:"id"`
+	Generation int64  `json:"generation"`
+	// Wanted is the content of the last revision, or empty after terminate.
+	Wanted  store.BlobID `json:"wanted,omitempty"`
+	Stopped bool         `json:"stopped,omitempty"`
+	// Settled is set once rsync has reached this generation, or has stopped.
+	Settled bool `json:"settled,omitempty"`
+	// Local is set while no revision has had a cluster, so that rsync has no part.
+	Local bool `json:"local,omitempty"`
+
+	// Holds are those of the wanted revision. Leaving are those of earlier ones,
+	// which stand until their cluster has caught up.
+	Holds   []revision.Hold `json:"holds,omitempty"`
+	Leaving []revision.Hold `json:"leaving,omitempty"`
+	// Kept are the objects that termination left behind on purpose.
+	Kept map[tree.Cluster][]Object `json:"kept,omitempty"`
+}
+
+// State returns the state of the last action.
+func (l *Lifecycle) State() State { return l.last().State }
+
+func (l *Lifecycle) last() Action {
+	if len(l.Actions) == 0 {
+		return Action{State: Created}
+	}
+	return l.Actions[len(l.Actions)-1]
+}
+
+// Live reports whether a revision is wanted.
+func (l *Lifecycle) Live() bool { return l.Run != nil && l.Run.Wanted != "" }
+
+// Terminable reports whether Terminate has something to begin or to take up again.
+func (l *Lifecycle) Terminable() bool { return l.Live() || (l.Run != nil && l.Run.Stopped) }
+
+// ended reports whether nothing is wanted and nothing remains.
+func (l *Lifecycle) ended() bool {
+	return l.Run == nil || (l.Run.Wanted == "" && l.Run.Settled && !l.Run.Stopped)
+}
+
+// Current returns the last revision, or the zero Revision.
+func (l *Lifecycle) Current() Revision {
+	if len(l.Revisions) == 0 {
+		return Revision{}
+	}
+	return l.Revisions[len(l.Revisions)-1]
+}
+
+// NextID returns the id of the deployment that the next revision belongs to. A
+// run whose termination was given up is continued, so that what it left is not
+// orphaned.
+func (l *Lifecycle) NextID() string {
+	if l.ended() {
+		return newID()
+	}
+	return l.Run.ID
+}
+
+// Record appends an action.
+func (l *Lifecycle) Record(state State, instance string, number int) {
+	l.Actions = append(l.Actions, Action{State: state, Instance: instance, Time: time.Now().UTC(), Revision: number})
+	l.Actions = l.Actions[max(0, len(l.Actions)-maxActions):]
+}
+
+// Want makes a stored revision of the deployment NextID the wanted one, and
+// records state for it.
+func (l *Lifecycle) Want(state State, deployment string, sealed *revision.Sealed) Revision {
+	r := Revision{Deployment: deployment, Instance: newID(), Number: 1, Time: time.Now().UTC(), Content: sealed.ID}
+	if l.Live() {
+		r.Number = l.Current().Number + 1
+	}
+	if l.ended() {
+		r.Instance = deployment
+		l.Run = &Run{ID: deployment, Local: true}
+	}
+	l.Run.Local = l.Run.Local && len(sealed.Content.Targets) == 0
+	l.Run.move(r.Content, sealed.Content.Holds)
+	l.Revisions = append(l.Revisions, r)
+	l.Record(state, r.Instance, r.Number)
+	return r
+}
+
+// Terminate wants nothing any more.
+func (l *Lifecycle) Terminate() {
+	l.Run.move("", nil)
+	l.Record(Terminated, l.Current().Instance, 0)
+}
+
+func (l *Lifecycle) stop() {
+	l.Run.Generation++
+	l.Run.Stopped, l.Run.Settled = true, false
+	state := TerminateStopped
+	if l.Live() {
+		state = InstantiateStopped
+	}
+	l.Record(state, l.Current().Instance, 0)
+}
+
+func (r *Run) move(wanted store.BlobID, holds []revision.Hold) {
+	covered := map[store.Key]bool{}
+	for _, hold := range holds {
+		covered[hold.Key] = true
+	}
+	r.Leaving = slices.DeleteFunc(slices.Concat(r.Holds, r.Leaving), func(hold revision.Hold) bool {
+		return covered[hold.Key] || r.Local
+	})
+	r.Generation++
+	r.Wanted, r.Holds, r.Stopped, r.Settled = wanted, holds, false, r.Local
+}
+
+// newID returns a random 63-bit number, which is what EMCO's clients expect.
+func newID() string {
+	var b [8]byte
+	rand.Read(b[:])
+	return strconv.FormatUint(binary.BigEndian.Uint64(b[:])>>1, 10)
+}

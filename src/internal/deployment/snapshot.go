@@ -1,0 +1,191 @@
+package deployment
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// Phase says how far the work on the clusters has got.
+type Phase string
+
+// The phases, as the API spells them.
+const (
+	PhaseInstantiating     Phase = "Instantiating"
+	PhaseInstantiated      Phase = "Instantiated"
+	PhaseInstantiateFailed Phase = "InstantiateFailed"
+	PhaseTerminating       Phase = "Terminating"
+	PhaseTerminated        Phase = "Terminated"
+	PhaseTerminateFailed   Phase = "TerminateFailed"
+	PhaseUpdated           Phase = "Updated" // an instance that another has replaced
+)
+
+// Delivery says how far one object has got.
+type Delivery string
+
+// The states of an object, as the API spells them.
+const (
+	ObjectPending Delivery = "Pending"
+	ObjectApplied Delivery = "Applied"
+	ObjectFailed  Delivery = "Failed"
+	ObjectDeleted Delivery = "Deleted"
+	ObjectKept    Delivery = "Kept"
+)
+
+// Connectivity says whether a cluster answers.
+type Connectivity string
+
+// The values of Connectivity, as the API spells them.
+const (
+	Available Connectivity = "Available"
+	Retrying  Connectivity = "Retrying"
+	Unknown   Connectivity = "Unknown"
+)
+
+// Snapshot is the state of one instance. It is blank if there is no instance.
+type Snapshot struct {
+	Revision Revision
+	Phase    Phase
+	// Reason says why the phase is not the one that was asked for.
+	Reason   string
+	Clusters []Cluster
+}
+
+// Cluster is an instance's state on one cluster.
+type Cluster struct {
+	tree.Cluster
+	// Namespace is that of the objects that state none.
+	Namespace    string
+	Connectivity Connectivity
+	Reason       string
+	Objects      []Object
+}
+
+// Object is the state of one object.
+type Object struct {
+	App        string       `json:"app"`
+	APIVersion string       `json:"apiVersion"`
+	Kind       string       `json:"kind"`
+	Namespace  string       `json:"namespace,omitempty"`
+	Name       string       `json:"name"`
+	Manifest   store.BlobID `json:"-"`
+	// Delivery is empty in an instance that is no longer tracked.
+	Delivery Delivery `json:"delivery"`
+	Reason   string   `json:"reason,omitempty"`
+}
+
+// merge lays rsync's report over the revision's objects.
+func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Run) {
+	dropped := maps.Clone(report)
+	for _, c := range s.Clusters {
+		delete(dropped, c.Cluster)
+	}
+	for cluster, r := range dropped {
+		if !r.GetDone() {
+			s.Clusters = append(s.Clusters, Cluster{Cluster: cluster})
+		}
+	}
+	slices.SortFunc(s.Clusters, func(a, b Cluster) int { return a.Compare(b.Cluster) })
+
+	var failure, waiting string
+	behind := 0
+	for i := range s.Clusters {
+		c := &s.Clusters[i]
+		r := report[c.Cluster]
+		if r == nil {
+			continue
+		}
+		c.Connectivity, c.Reason = connectivities[r.GetConnectivity()], r.GetReason()
+		var objects []Object
+		for _, object := range r.GetObjects() {
+			objects = append(objects, objectOf(object))
+		}
+		c.overlay(objects)
+		if !r.GetDone() {
+			behind++
+			failure = cmp.Or(failure, c.first(ObjectFailed))
+			waiting = cmp.Or(waiting, c.whyBehind())
+		}
+	}
+	if behind == 0 && !run.Stopped {
+		return
+	}
+	s.Phase, s.Reason = unfinished(run, failure != ""), cmp.Or(failure, waiting)
+	if behind > 1 {
+		s.Reason += fmt.Sprintf(" (%d clusters are not done)", behind)
+	}
+	if run.Stopped {
+		s.Reason = "the work was stopped; " + cmp.Or(s.Reason, "the clusters had just caught up")
+	}
+}
+
+func (c *Cluster) first(state Delivery) string {
+	for _, o := range c.Objects {
+		if o.Delivery == state && o.Reason != "" {
+			return fmt.Sprintf("cluster %s: %s %s of app %s: %s", c.Cluster, o.Kind, o.Name, o.App, o.Reason)
+		}
+	}
+	return ""
+}
+
+func (c *Cluster) whyBehind() string {
+	if c.Reason != "" {
+		return fmt.Sprintf("cluster %s: %s", c.Cluster, c.Reason)
+	}
+	return cmp.Or(c.first(ObjectPending), fmt.Sprintf("cluster %s: the work is under way", c.Cluster))
+}
+
+// overlay puts reported objects in the place of the revision's, or after them.
+func (c *Cluster) overlay(reported []Object) {
+	if len(reported) == 0 {
+		return
+	}
+	type name struct{ kind, namespace, name string }
+	places := map[name]int{}
+	for i, o := range c.Objects {
+		// rsync gives no namespace where the kind has none.
+		places[name{o.Kind, "", o.Name}] = i
+		places[name{o.Kind, cmp.Or(o.Namespace, c.Namespace), o.Name}] = i
+	}
+	manifests := map[store.BlobID]int{}
+	for i, o := range c.Objects {
+		manifests[o.Manifest] = i
+	}
+	for _, o := range reported {
+		i, ok := manifests[o.Manifest]
+		if !ok {
+			i, ok = places[name{o.Kind, o.Namespace, o.Name}]
+			ok = ok && c.Objects[i].Delivery == ObjectDeleted
+		}
+		if ok {
+			c.Objects[i].Delivery, c.Objects[i].Reason = o.Delivery, o.Reason
+		} else {
+			c.Objects = append(c.Objects, o)
+		}
+	}
+}
+
+var connectivities = map[rsyncpb.ClusterReport_Connectivity]Connectivity{
+	rsyncpb.ClusterReport_CONNECTIVITY_UNKNOWN:   Unknown,
+	rsyncpb.ClusterReport_CONNECTIVITY_AVAILABLE: Available,
+	rsyncpb.ClusterReport_CONNECTIVITY_RETRYING:  Retrying,
+}
+
+var deliveries = map[rsyncpb.ObjectReport_State]Delivery{
+	rsyncpb.ObjectReport_STATE_PENDING: ObjectPending,
+	rsyncpb.ObjectReport_STATE_FAILED:  ObjectFailed,
+	rsyncpb.ObjectReport_STATE_KEPT:    ObjectKept,
+}
+
+func objectOf(report *rsyncpb.ObjectReport) Object {
+	o := report.GetObject()
+	return Object{
+		App: o.GetApp(), APIVersion: o.GetApiVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(),
+		Manifest: store.BlobID(report.GetManifest()), Delivery: deliveries[report.GetState()], Reason: report.GetReason(),
+	}
+}

@@ -1,0 +1,48 @@
+// Package plugin is how built-in controllers take part in making a revision. A
+// plugin serves the stages whose interfaces it implements.
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/tree"
+)
+
+// Plugin is a built-in controller.
+type Plugin interface {
+	// Name is the key that selects it in a group's intents.
+	Name() string
+}
+
+// Intent names an intent in a plugin's own API.
+type Intent struct {
+	Group tree.Group
+	Name  string
+}
+
+// Action changes the rendered objects.
+type Action interface {
+	Plugin
+	// Has reports whether the intent exists.
+	Has(ctx context.Context, intent Intent) (bool, error)
+	// Freeze reads the intent into the arguments that the revision stores.
+	// previous are those of the wanted revision, or nil.
+	Freeze(ctx context.Context, intent Intent, previous json.RawMessage) (json.RawMessage, error)
+	// Act changes the draft. It reads nothing but its arguments.
+	Act(ctx context.Context, arguments json.RawMessage, draft *revision.Draft) error
+}
+
+// Registry is the built-in controllers, in the order in which they are asked.
+type Registry []Plugin
+
+// Stage returns the plugins that serve the stage S.
+func Stage[S Plugin](registry Registry) (plugins []S) {
+	for _, p := range registry {
+		if serves, ok := p.(S); ok {
+			plugins = append(plugins, serves)
+		}
+	}
+	return plugins
+}

@@ -1,0 +1,96 @@
+// Package status answers the status routes of groups, logical clouds and
+// clusters' networks: it reads their query, and shapes a snapshot into a reply.
+package status
+
+import (
+	"net/url"
+	"slices"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/tree"
+)
+
+// Output is how much a reply says.
+type Output string
+
+// The values of the parameter "output".
+const (
+	All     Output = "all"
+	Summary Output = "summary"
+	Detail  Output = "detail"
+)
+
+// Form is a kind of reply.
+type Form string
+
+// The full form, and the list forms by the parameter that asks for them.
+const (
+	Full          Form = ""
+	ListApps      Form = "apps"
+	ListClusters  Form = "clusters"
+	ListResources Form = "resources"
+)
+
+// Query is a request for status.
+type Query struct {
+	Form     Form
+	Output   Output
+	Instance string
+
+	// The filters. An empty one passes everything.
+	Apps, Resources []string
+	Clusters        []tree.Cluster
+}
+
+// ParseQuery reads the query of a status route.
+func ParseQuery(raw string) (Query, error) {
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return Query{}, fault.Invalid.Errorf("the query cannot be read: %w", err)
+	}
+	q := Query{Instance: values.Get("instance"), Apps: values["app"], Resources: values["resource"]}
+	if q.Output, err = choice(values, "output", All, Summary, Detail); err != nil {
+		return q, err
+	}
+	view, err := choice(values, "type", "rsync", "cluster")
+	if err != nil {
+		return q, err
+	}
+	if view == "cluster" || values.Has("status") {
+		return q, fault.Unsupported.Errorf("status by readiness (type=cluster, status=) is not built")
+	}
+	for _, name := range []string{"instance", "app", "resource"} {
+		if slices.Contains(values[name], "") {
+			return q, fault.Invalid.Errorf("the parameter %s is empty", name)
+		}
+	}
+	for _, text := range values["cluster"] {
+		cluster, err := tree.ParseCluster(text)
+		if err != nil {
+			return q, fault.Invalid.Errorf("the parameter cluster: %w; write the + as %%2B", err)
+		}
+		q.Clusters = append(q.Clusters, cluster)
+	}
+	for _, form := range []Form{ListResources, ListClusters, ListApps} {
+		if values.Has(string(form)) {
+			q.Form = form
+		}
+	}
+	return q, nil
+}
+
+// choice reads a parameter that has fixed values, of which the first is its default.
+func choice[T ~string](values url.Values, name string, allowed ...T) (T, error) {
+	if !values.Has(name) {
+		return allowed[0], nil
+	}
+	value := T(values.Get(name))
+	if !slices.Contains(allowed, value) {
+		return value, fault.Invalid.Errorf("the parameter %s must be one of %q, not %q", name, allowed, value)
+	}
+	return value, nil
+}
+
+func passes[T comparable](filter []T, value T) bool {
+	return len(filter) == 0 || slices.Contains(filter, value)
+}

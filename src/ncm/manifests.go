@@ -1,0 +1,108 @@
+package ncm
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/revision"
+)
+
+const (
+	// app is the pseudo-app that a cluster's networks form.
+	app       = "network-intents"
+	namespace = "default"
+	nodusAPI  = "k8s.plugin.opnfv.org/v1alpha1"
+)
+
+// nodusSpec is the spec of the CNI's Network and ProviderNetwork.
+type nodusSpec struct {
+	CNIType string       `json:"cniType"`
+	Subnets []subnet     `json:"ipv4Subnets"`
+	Type    string       `json:"providerNetType,omitempty"`
+	VLAN    *nodusVLAN   `json:"vlan,omitempty"`
+	Direct  *nodusDirect `json:"direct,omitempty"`
+}
+
+type nodusVLAN struct {
+	ID                string   `json:"vlanId"`
+	ProviderInterface string   `json:"providerInterfaceName"`
+	LogicalInterface  string   `json:"logicalInterfaceName,omitempty"`
+	NodeSelector      string   `json:"vlanNodeSelector"`
+	NodeLabels        []string `json:"nodeLabelList,omitempty"`
+}
+
+type nodusDirect struct {
+	ProviderInterface string   `json:"providerInterfaceName"`
+	NodeSelector      string   `json:"directNodeSelector"`
+	NodeLabels        []string `json:"nodeLabelList,omitempty"`
+}
+
+// definition is a network of either kind, as the cluster gets it.
+type definition struct {
+	name string
+	spec nodusSpec
+}
+
+func (s networkSpec) nodus() nodusSpec {
+	spec := nodusSpec{CNIType: s.CNIType, Subnets: []subnet{}}
+	for _, subnet := range s.Subnets {
+		subnet.Gateway = subnet.gateway().String() // Nodus cannot do without one
+		spec.Subnets = append(spec.Subnets, subnet)
+	}
+	return spec
+}
+
+func (s providerSpec) nodus() nodusSpec {
+	spec, v := s.networkSpec.nodus(), s.VLAN
+	selector := strings.ToLower(v.NodeSelector)
+	if spec.Type = strings.ToUpper(s.Type); spec.Type == "DIRECT" {
+		spec.Direct = &nodusDirect{ProviderInterface: v.ProviderInterface, NodeSelector: selector, NodeLabels: v.NodeLabels}
+	} else {
+		spec.VLAN = &nodusVLAN{
+			ID: v.ID, ProviderInterface: v.ProviderInterface, LogicalInterface: v.LogicalInterface,
+			NodeSelector: selector, NodeLabels: v.NodeLabels,
+		}
+	}
+	return spec
+}
+
+// objects returns the network and its attachment definition.
+func (d definition) objects() ([]*revision.Object, error) {
+	kind, meta := "ProviderNetwork", metav1.ObjectMeta{Name: d.name}
+	if d.spec.Type == "" {
+		kind, meta.Labels = "Network", map[string]string{"net": d.name} // chains find networks by it
+	}
+	// The CNI ignores edits to a network.
+	network, err := object(nodusAPI, kind, meta, d.spec, revision.Treatment{Immutable: true})
+	if err != nil {
+		return nil, err
+	}
+	config, err := json.Marshal(struct {
+		Version string `json:"cniVersion"`
+		Type    string `json:"type"`
+		Network string `json:"nfn-network"`
+	}{"0.3.1", "ovn4nfvk8s-cni", d.name})
+	if err != nil {
+		return nil, err
+	}
+	attachment, err := object("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", metav1.ObjectMeta{Name: d.name}, struct {
+		Config string `json:"config"`
+	}{string(config)}, revision.Treatment{Stage: 1})
+	return []*revision.Object{network, attachment}, err
+}
+
+func object[S any](apiVersion, kind string, meta metav1.ObjectMeta, spec S, treatment revision.Treatment) (*revision.Object, error) {
+	data, err := json.Marshal(struct {
+		metav1.TypeMeta
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     S                 `json:"spec"`
+	}{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, meta, spec})
+	if err != nil {
+		return nil, err
+	}
+	manifest := &unstructured.Unstructured{}
+	return &revision.Object{App: app, Manifest: manifest, Treatment: treatment}, manifest.UnmarshalJSON(data)
+}

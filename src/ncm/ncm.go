@@ -1,0 +1,207 @@
+// Package ncm manages the ovn4nfv networks of clusters. All networks of a
+// cluster are one deployment, applied and terminated together.
+package ncm
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/revision"
+	"emco/src/internal/status"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// Service is the network manager.
+type Service struct {
+	db          resource.DB
+	deployments *deployment.Manager
+}
+
+// New returns the service.
+func New(db resource.DB, deployments *deployment.Manager) *Service {
+	return &Service{db: db, deployments: deployments}
+}
+
+// Declare adds the service's routes.
+func (s *Service) Declare(routes resource.Routes) {
+	resource.Serve(routes, networks, hooks(s, providerNetworks, networkSpec.nodus))
+	resource.Serve(routes, providerNetworks, hooks(s, networks, providerSpec.nodus))
+	routes.Action(http.MethodPost, tree.ClusterPath, "apply", s.apply)
+	routes.Action(http.MethodPost, tree.ClusterPath, "terminate", s.terminate)
+	routes.Action(http.MethodPost, tree.ClusterPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
+		return resource.Empty(http.StatusNoContent, s.deployments.Stop(r.Context(), r.Key))
+	})
+	routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status)
+}
+
+// hooks guards one kind of network. other is the second kind.
+func hooks[S any, O resource.Document](s *Service, other resource.Kind[O], nodus func(S) nodusSpec) resource.Hooks[resource.Object[S]] {
+	return resource.Hooks[resource.Object[S]]{
+		BeforeWrite: func(ctx context.Context, c resource.Change[resource.Object[S]]) error {
+			name := c.Key.Name()
+			if c.Old != nil {
+				if reflect.DeepEqual(nodus(c.Old.Spec), nodus(c.New.Spec)) {
+					return nil
+				}
+				return s.requireUnused(ctx, tree.ClusterOf(c.Key), name)
+			}
+			taken, err := other.Exists(ctx, s.db, other.Key(c.Parent, name))
+			if taken {
+				return fault.Conflict.Errorf("the cluster has a %s named %q, and the two would share one switch", other.Noun, name)
+			}
+			return err
+		},
+		BeforeDelete: s.beforeDelete,
+	}
+}
+
+func (s *Service) beforeDelete(ctx context.Context, key store.Key) error {
+	cluster := tree.ClusterOf(key)
+	if err := s.requireUnused(ctx, cluster, key.Name()); err != nil {
+		return err
+	}
+	l, err := s.deployments.Load(ctx, cluster.Key())
+	if err != nil {
+		return err
+	}
+	delivered, err := s.delivered(ctx, l)
+	if _, ok := delivered[key.Name()]; ok {
+		return fault.Conflict.Errorf("network %q is applied: terminate the networks of cluster %s first", key.Name(), cluster)
+	}
+	return err
+}
+
+func (s *Service) requireUnused(ctx context.Context, cluster tree.Cluster, names ...string) error {
+	keys := make([]store.Key, len(names))
+	for i, name := range names {
+		keys[i] = cluster.NetworkKey(name)
+	}
+	return s.deployments.RequireFree(ctx, cluster.Key(), keys...)
+}
+
+// delivered returns the manifests of the wanted networks, by name.
+func (s *Service) delivered(ctx context.Context, l *deployment.Lifecycle) (map[string]store.BlobID, error) {
+	if !l.Live() {
+		return nil, nil
+	}
+	content, err := s.deployments.Revisions.Content(ctx, l.Run.Wanted)
+	if err != nil {
+		return nil, err
+	}
+	list, err := s.deployments.Revisions.List(ctx, content.Targets[0].List)
+	manifests := map[string]store.BlobID{}
+	for _, entry := range list.Entries {
+		if entry.APIVersion == nodusAPI {
+			manifests[entry.Name] = entry.Manifest
+		}
+	}
+	return manifests, err
+}
+
+func (s *Service) definitions(ctx context.Context, cluster tree.Cluster) (definitions []definition, err error) {
+	plain, err := networks.Docs(ctx, s.db, cluster.Key())
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range plain {
+		definitions = append(definitions, definition{n.Metadata.Name, n.Spec.nodus()})
+	}
+	provided, err := providerNetworks.Docs(ctx, s.db, cluster.Key())
+	for _, n := range provided {
+		definitions = append(definitions, definition{n.Metadata.Name, n.Spec.nodus()})
+	}
+	return definitions, err
+}
+
+// change applies an action to the cluster's networks, once it can be.
+func (s *Service) change(r *resource.Request, action func(context.Context, *deployment.Lifecycle, tree.Cluster) error) (*resource.Reply, error) {
+	return resource.Empty(http.StatusNoContent, fault.Await(r.Context(), func() error {
+		return s.deployments.Change(r.Context(), r.Key, nil, func(ctx context.Context, l *deployment.Lifecycle) error {
+			return action(ctx, l, tree.ClusterOf(r.Key))
+		})
+	}))
+}
+
+func (s *Service) apply(r *resource.Request) (*resource.Reply, error) {
+	return s.change(r, func(ctx context.Context, l *deployment.Lifecycle, cluster tree.Cluster) error {
+		if err := s.deployments.RequireRest(ctx, l); err != nil {
+			return err
+		}
+		id := l.NextID()
+		sealed, err := s.seal(ctx, id, cluster)
+		if err != nil {
+			return err
+		}
+		if l.Live() && l.Run.Wanted == sealed.ID && !l.Run.Stopped {
+			return deployment.Unchanged
+		}
+		before, err := s.delivered(ctx, l)
+		if err != nil {
+			return err
+		}
+		// A group may have come to use a network after it was edited.
+		maps.DeleteFunc(before, func(_ string, manifest store.BlobID) bool { return sealed.Blobs[manifest] != nil })
+		if err := s.requireUnused(ctx, cluster, slices.Collect(maps.Keys(before))...); err != nil {
+			return err
+		}
+		l.Want(deployment.Applied, id, sealed)
+		return sealed.Save(ctx, s.db.Store)
+	})
+}
+
+func (s *Service) seal(ctx context.Context, id string, cluster tree.Cluster) (*revision.Sealed, error) {
+	definitions, err := s.definitions(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	share := &revision.ClusterDraft{Cluster: cluster}
+	for _, d := range definitions {
+		objects, err := d.objects()
+		if err != nil {
+			return nil, err
+		}
+		share.Objects = append(share.Objects, objects...)
+	}
+	draft := revision.Draft{Deployment: id, Namespace: namespace, Clusters: []*revision.ClusterDraft{share}}
+	return draft.Seal(ctx, s.db.ID)
+}
+
+func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
+	return s.change(r, func(ctx context.Context, l *deployment.Lifecycle, cluster tree.Cluster) error {
+		if !l.Terminable() {
+			return deployment.Unchanged // clean-up files rely on this being harmless
+		}
+		delivered, err := s.delivered(ctx, l)
+		if err != nil {
+			return err
+		}
+		if err := s.requireUnused(ctx, cluster, slices.Collect(maps.Keys(delivered))...); err != nil {
+			return err
+		}
+		l.Terminate()
+		return nil
+	})
+}
+
+func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
+	answer, err := status.Ask(r, s.deployments, s.db)
+	if err != nil {
+		return nil, err
+	}
+	reply := struct {
+		Name string `json:"name"`
+		status.Overall
+		Cluster status.Cluster `json:"cluster"`
+	}{Name: tree.ClusterOf(r.Key).String(), Overall: answer.Overall}
+	if len(answer.Apps) > 0 {
+		reply.Cluster = answer.Apps[0].Clusters[0]
+	}
+	return resource.JSON(http.StatusOK, reply)
+}

@@ -1,0 +1,136 @@
+package ncm
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+)
+
+const maxName = 63
+
+type (
+	network         = resource.Object[networkSpec]
+	providerNetwork = resource.Object[providerSpec]
+)
+
+type networkSpec struct {
+	CNIType string   `json:"cniType"`
+	Subnets []subnet `json:"ipv4Subnets"`
+}
+
+type subnet struct {
+	Name       string `json:"name"`
+	Subnet     string `json:"subnet"`
+	Gateway    string `json:"gateway"`
+	ExcludeIPs string `json:"excludeIps"`
+}
+
+type providerSpec struct {
+	networkSpec
+	Type string `json:"providerNetType"`
+	VLAN vlan   `json:"vlan"`
+}
+
+type vlan struct {
+	ID                string   `json:"vlanID"`
+	ProviderInterface string   `json:"providerInterfaceName"`
+	LogicalInterface  string   `json:"logicalInterfaceName"`
+	NodeSelector      string   `json:"vlanNodeSelector"`
+	NodeLabels        []string `json:"nodeLabelList"`
+}
+
+var networks = resource.Kind[network]{
+	Noun: "network", Path: tree.ClusterPath + "/networks/{network}",
+	Validate: func(n *network, r *resource.Rules) { n.Spec.validate(n.Metadata.Name, 1024, r) },
+}
+
+var providerNetworks = resource.Kind[providerNetwork]{
+	Noun: "provider network", Path: tree.ClusterPath + "/provider-networks/{network}",
+	Validate: func(n *providerNetwork, r *resource.Rules) {
+		n.Spec.validate(n.Metadata.Name, resource.MaxName, r)
+		r.OneOf("spec.providerNetType", n.Spec.Type, "VLAN", "DIRECT")
+		n.Spec.VLAN.validate(r)
+	},
+}
+
+func (s networkSpec) validate(name string, maxExclusions int, r *resource.Rules) {
+	r.Name("metadata.name", name, maxName)
+	if s.CNIType != "ovn4nfv" {
+		r.Failf("spec.cniType", "must be ovn4nfv, not %q", s.CNIType)
+	}
+	if s.Subnets == nil {
+		r.Failf("spec.ipv4Subnets", "is required")
+	}
+	for i, subnet := range s.Subnets {
+		field := fmt.Sprintf("spec.ipv4Subnets[%d]", i)
+		r.Text(field+".excludeIps", subnet.ExcludeIPs, maxExclusions)
+		subnet.validate(field, r)
+	}
+}
+
+func (s subnet) validate(field string, r *resource.Rules) {
+	r.Name(field+".name", s.Name, maxName)
+	prefix, err := netip.ParsePrefix(s.Subnet)
+	if err != nil || !prefix.Addr().Is4() {
+		r.Failf(field+".subnet", "%q is not an IPv4 subnet such as 10.7.0.0/24", s.Subnet)
+		return
+	}
+	if gateway, err := netip.ParsePrefix(s.Gateway); err != nil && s.Gateway != "" {
+		r.Failf(field+".gateway", "%q is not an address with a prefix length, such as 10.7.0.1/24", s.Gateway)
+	} else if err == nil && !prefix.Contains(gateway.Addr()) {
+		r.Failf(field+".gateway", "%s is outside the subnet %s", s.Gateway, s.Subnet)
+	}
+	for _, exclusion := range strings.Fields(s.ExcludeIPs) {
+		from, to, isRange := strings.Cut(exclusion, "..")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := netip.ParseAddr(from)
+		last, lastErr := netip.ParseAddr(to)
+		if firstErr != nil || lastErr != nil || last.Less(first) {
+			r.Failf(field+".excludeIps", "%q is neither an address nor a range such as 10.7.0.2..10.7.0.9", exclusion)
+		} else if !prefix.Contains(first) || !prefix.Contains(last) {
+			r.Failf(field+".excludeIps", "%s is outside the subnet %s", exclusion, s.Subnet)
+		}
+	}
+}
+
+// gateway returns the one stated, or else the first address of a valid subnet.
+func (s subnet) gateway() netip.Prefix {
+	if stated, err := netip.ParsePrefix(s.Gateway); err == nil {
+		return stated
+	}
+	prefix, _ := netip.ParsePrefix(s.Subnet)
+	return netip.PrefixFrom(prefix.Masked().Addr().Next(), prefix.Bits())
+}
+
+func (v *vlan) validate(r *resource.Rules) {
+	if id, err := strconv.ParseUint(v.ID, 10, 16); err != nil || id > 4095 {
+		r.Failf("spec.vlan.vlanID", "%q is not a number from 0 to 4095", v.ID)
+	}
+	r.Text("spec.vlan.providerInterfaceName", v.ProviderInterface, resource.MaxName)
+	r.Text("spec.vlan.logicalInterfaceName", v.LogicalInterface, resource.MaxName)
+	r.OneOf("spec.vlan.vlanNodeSelector", v.NodeSelector, "any", "all", "specific")
+	if strings.EqualFold(v.NodeSelector, "specific") && len(v.NodeLabels) == 0 {
+		r.Failf("spec.vlan.nodeLabelList", "must name a label when the selector is specific")
+	}
+	for i, item := range v.NodeLabels {
+		key, value, isPair := strings.Cut(item, "=")
+		problems := validation.IsValidLabelValue(item)
+		if isPair {
+			problems = append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...)
+		}
+		if len(problems) > 0 {
+			r.Failf(fmt.Sprintf("spec.vlan.nodeLabelList[%d]", i), "%q is not a label: %s", item, problems[0])
+		}
+	}
+	if v.NodeLabels == nil {
+		v.NodeLabels = []string{}
+	}
+}

@@ -1,0 +1,106 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"emco/src/internal/chart"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+)
+
+type group = resource.Object[groupSpec]
+
+type groupSpec struct {
+	Profile string `json:"profile"`
+	// Release is the Helm release name, which the API calls a version.
+	Release   string     `json:"version"`
+	Overrides []override `json:"override-values"`
+	Cloud     string     `json:"logical-cloud"`
+}
+
+type override struct {
+	App    string            `json:"app-name"`
+	Values map[string]string `json:"values"`
+}
+
+var groups = resource.Kind[group]{
+	Noun: "deployment intent group", Path: tree.GroupPath, Put: resource.PutByOutcome,
+	Validate: func(g *group, r *resource.Rules) {
+		r.Name("spec.profile", g.Spec.Profile, resource.MaxName)
+		r.Name("spec.version", g.Spec.Release, resource.MaxName)
+		r.Name("spec.logical-cloud", g.Spec.Cloud, resource.MaxName)
+		if g.Spec.Overrides == nil {
+			g.Spec.Overrides = []override{}
+		}
+		for i, o := range g.Spec.Overrides {
+			field := fmt.Sprintf("spec.override-values[%d]", i)
+			r.Name(field+".app-name", o.App, resource.MaxName)
+			for _, key := range slices.Sorted(maps.Keys(o.Values)) {
+				r.Text(field+".values."+key, o.Values[key], resource.MaxName)
+				if err := chart.CheckOverride(key, o.Values[key]); err != nil {
+					r.Failf(field+".values", "%v", err)
+				}
+			}
+		}
+	},
+}
+
+// beforeGroup keeps a live group in its logical cloud.
+func (s *Service) beforeGroup(ctx context.Context, c resource.Change[group]) error {
+	if c.Old == nil || c.Old.Spec.Cloud == c.New.Spec.Cloud {
+		return nil
+	}
+	l, err := s.deployments.Load(ctx, c.Key)
+	if err == nil && l.Live() {
+		return fault.Conflict.Errorf("group %q runs in the logical cloud %q: terminate it before changing that", c.Key.Name(), c.Old.Spec.Cloud)
+	}
+	return err
+}
+
+// intentSet is what the API calls intents: for each controller, the name of an
+// intent in that controller's own API.
+type intentSet = resource.Object[intentSetSpec]
+
+type intentSetSpec struct {
+	Intent map[string]string `json:"intent"`
+}
+
+var intentSets = resource.Kind[intentSet]{
+	Noun: "intents object", Path: tree.GroupPath + "/intents/{intents}", Put: resource.PutByOutcome,
+	Validate: func(i *intentSet, r *resource.Rules) {
+		if i.Spec.Intent == nil {
+			r.Failf("spec.intent", "is required")
+		}
+		for _, key := range slices.Sorted(maps.Keys(i.Spec.Intent)) {
+			r.Text("spec.intent."+key, i.Spec.Intent[key], resource.MaxName)
+		}
+	},
+}
+
+// queryIntentSets answers in the shapes that EMCO has here: one spec by name, or
+// all the maps without their names.
+func (s *Service) queryIntentSets(r *resource.Request) (*resource.Reply, error) {
+	if query := r.URL.Query(); query.Has("intent") {
+		item, err := intentSets.Get(r.Context(), s.db, intentSets.Key(r.Key, query.Get("intent")))
+		if err != nil {
+			return nil, err
+		}
+		return resource.JSON(http.StatusOK, item.Doc.Spec)
+	}
+	docs, err := intentSets.Docs(r.Context(), s.db, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	list := struct {
+		Intent []map[string]string `json:"intent"`
+	}{make([]map[string]string, len(docs))}
+	for i, doc := range docs {
+		list.Intent[i] = doc.Spec.Intent
+	}
+	return resource.JSON(http.StatusOK, list)
+}

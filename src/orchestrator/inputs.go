@@ -1,0 +1,185 @@
+package orchestrator
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// maxRelease is Helm's limit on the length of a release name.
+const maxRelease = 53
+
+// inputs is everything that a revision was made from.
+type inputs struct {
+	CompositeProfile string       `json:"compositeProfile"`
+	Cloud            string       `json:"logicalCloud"`
+	Namespace        string       `json:"namespace"`
+	Release          string       `json:"release"`
+	Apps             []appInputs  `json:"apps"`
+	Actions          []actionCall `json:"actions,omitempty"`
+}
+
+type appInputs struct {
+	Name      string            `json:"name"`
+	Chart     store.BlobID      `json:"chart"`
+	Profile   store.BlobID      `json:"profile"`
+	Overrides map[string]string `json:"overrides,omitempty"`
+	Placement []placement       `json:"placement"`
+	// Clusters and Render are what placing and rendering gave.
+	Clusters []tree.Cluster `json:"clusters"`
+	Render   render         `json:"render"`
+}
+
+func (in inputs) app(name string) *appInputs {
+	if i := slices.IndexFunc(in.Apps, func(a appInputs) bool { return a.Name == name }); i >= 0 {
+		return &in.Apps[i]
+	}
+	return nil
+}
+
+func (in inputs) appNames() []string {
+	names := make([]string, len(in.Apps))
+	for i, app := range in.Apps {
+		names[i] = app.Name
+	}
+	return names
+}
+
+// inputsOf reads the inputs of a stored revision. Those of none are blank.
+func (s *Service) inputsOf(ctx context.Context, id store.BlobID) (in inputs, err error) {
+	if id == "" {
+		return in, nil
+	}
+	content, err := s.deployments.Revisions.Content(ctx, id)
+	if err == nil {
+		err = json.Unmarshal(content.Inputs, &in)
+	}
+	return in, err
+}
+
+// snapshot reads a group's present intents, and places its apps.
+func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs) (inputs, error) {
+	item, err := groups.Get(ctx, s.db, name.Key())
+	if err != nil {
+		return inputs{}, err
+	}
+	spec := item.Doc.Spec
+	in := inputs{CompositeProfile: spec.Profile, Cloud: spec.Cloud, Release: spec.Release}
+	if len(in.Release) > maxRelease || len(validation.IsDNS1123Subdomain(in.Release)) > 0 {
+		return in, fault.Invalid.Errorf("spec.version of the group is the Helm release name: %q must be at most %d lower-case letters, digits, '-' and '.'",
+			in.Release, maxRelease)
+	}
+	namespace, members, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: spec.Cloud})
+	if err != nil {
+		return in, err
+	}
+	in.Namespace = namespace
+	if err := s.readApps(ctx, name, spec, &in); err != nil {
+		return in, err
+	}
+	placementName, selected, err := s.readIntentSets(ctx, name)
+	if err != nil {
+		return in, err
+	}
+	if err := s.readPlacement(ctx, name, placementName, members, &in); err != nil {
+		return in, err
+	}
+	in.Actions, err = s.freezeActions(ctx, name, selected, previous.Actions)
+	return in, err
+}
+
+func (s *Service) readApps(ctx context.Context, name tree.Group, spec groupSpec, in *inputs) error {
+	items, err := apps.List(ctx, s.db, name.CompositeAppKey())
+	if err != nil {
+		return err
+	}
+	if len(items) == 0 {
+		return fault.Invalid.Errorf("the composite app %s/%s has no apps", name.CompositeApp, name.Version)
+	}
+	for _, item := range items {
+		in.Apps = append(in.Apps, appInputs{Name: item.Doc.Metadata.Name, Chart: item.File})
+	}
+	slices.SortFunc(in.Apps, func(a, b appInputs) int { return strings.Compare(a.Name, b.Name) })
+
+	overridden := map[string]bool{}
+	for _, o := range spec.Overrides {
+		if overridden[o.App] {
+			fault.Warn(ctx, "override-values has app %q twice, and only the first entry is used", o.App)
+		} else if app := in.named(ctx, "override-values", o.App); app != nil {
+			app.Overrides, overridden[o.App] = o.Values, true
+		}
+	}
+
+	appProfiles, err := childrenOf(ctx, s.db, compositeProfiles, compositeProfiles.Key(name.CompositeAppKey(), spec.Profile), profiles)
+	if err != nil {
+		return err
+	}
+	for _, item := range appProfiles {
+		if app := in.named(ctx, fmt.Sprintf("app profile %q", item.Doc.Metadata.Name), item.Doc.Spec.App); app != nil {
+			app.Profile = item.File
+		}
+	}
+	for _, app := range in.Apps {
+		if app.Profile == "" {
+			return fault.Invalid.Errorf("app %q has no profile in the composite profile %q", app.Name, spec.Profile)
+		}
+	}
+	return nil
+}
+
+func (s *Service) readPlacement(ctx context.Context, name tree.Group, intent string, members []tree.Cluster, in *inputs) error {
+	items, err := childrenOf(ctx, s.db, placementIntents, placementIntents.Key(name.Key(), intent), appIntents)
+	if err != nil {
+		return err
+	}
+	for _, item := range items {
+		if app := in.named(ctx, fmt.Sprintf("app intent %q", item.Doc.Metadata.Name), item.Doc.Spec.App); app != nil {
+			app.Placement = append(app.Placement, item.Doc.Spec.Intent)
+		}
+	}
+	p := placer{labels: s.labels, cloud: in.Cloud, members: map[tree.Cluster]bool{}}
+	for _, cluster := range members {
+		p.members[cluster] = true
+	}
+	for i := range in.Apps {
+		app := &in.Apps[i]
+		if len(app.Placement) == 0 {
+			return fault.Invalid.Errorf("app %q has no app intent in the generic placement intent %q", app.Name, intent)
+		}
+		if app.Clusters, err = p.place(ctx, app.Name, app.Placement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// named finds the app that something names, and warns if there is none.
+func (in inputs) named(ctx context.Context, what, name string) *appInputs {
+	app := in.app(name)
+	if app == nil {
+		fault.Warn(ctx, "%s names the app %q, which the composite app does not have", what, name)
+	}
+	return app
+}
+
+// childrenOf lists the children of something that a group names. That it is
+// missing is a mistake in the group, not in the request's path.
+func childrenOf[P, C resource.Document](ctx context.Context, db resource.DB, parent resource.Kind[P], key store.Key, child resource.Kind[C]) ([]resource.Item[C], error) {
+	exists, err := parent.Exists(ctx, db, key)
+	if err != nil {
+		return nil, err
+	}
+	if !exists {
+		return nil, fault.Invalid.Errorf("the group names the %s %q, which does not exist", parent.Noun, key.Name())
+	}
+	return child.List(ctx, db, key)
+}

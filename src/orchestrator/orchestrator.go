@@ -1,0 +1,70 @@
+// Package orchestrator keeps projects, composite apps and deployment intent
+// groups, and decides what their clusters should have. Everything up to the
+// revision happens inside the request, so a mistake writes to no cluster.
+package orchestrator
+
+import (
+	"context"
+	"net/http"
+
+	"emco/src/internal/chart"
+	"emco/src/internal/deployment"
+	"emco/src/internal/plugin"
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+)
+
+// Labels finds clusters by label.
+type Labels interface {
+	Labelled(ctx context.Context, provider, label string) ([]tree.Cluster, error)
+}
+
+// Clouds knows the logical clouds.
+type Clouds interface {
+	// Reach returns the namespace and clusters of a cloud, or why it cannot be used.
+	Reach(ctx context.Context, cloud tree.Cloud) (namespace string, clusters []tree.Cluster, err error)
+}
+
+// Service is the orchestrator.
+type Service struct {
+	db          resource.DB
+	deployments *deployment.Manager
+	charts      *chart.Pool
+	labels      Labels
+	clouds      Clouds
+	plugins     plugin.Registry
+}
+
+// New returns the service.
+func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
+	return &Service{db: db, deployments: deployments, charts: charts, labels: labels, clouds: clouds, plugins: plugins}
+}
+
+// Declare adds the service's routes.
+func (s *Service) Declare(routes resource.Routes) {
+	type plain = resource.Hooks[resource.Plain]
+	resource.Serve(routes, projects, plain{})
+	resource.Serve(routes, compositeApps, resource.Hooks[compositeApp]{})
+	resource.Serve(routes, apps, plain{CheckFile: s.charts.Check})
+	resource.Serve(routes, compositeProfiles, plain{})
+	resource.Serve(routes, profiles, resource.Hooks[profile]{
+		CheckFile:   func(_ context.Context, file []byte) error { return chart.CheckProfile(file) },
+		BeforeWrite: s.beforeProfile,
+		Query:       s.queryProfiles,
+	})
+	resource.Serve(routes, groups, resource.Hooks[group]{BeforeWrite: s.beforeGroup, BeforeDelete: s.deployments.Retire})
+	resource.Serve(routes, intentSets, resource.Hooks[intentSet]{Query: s.queryIntentSets})
+	resource.Serve(routes, placementIntents, plain{})
+	resource.Serve(routes, appIntents, resource.Hooks[appIntent]{Query: s.queryAppIntents})
+	resource.Serve(routes, controllers, resource.Hooks[controller]{})
+	resource.Serve(routes, trafficControllers, resource.Hooks[controller]{})
+
+	routes.Action(http.MethodPost, tree.GroupPath, "approve", s.transition(approve))
+	routes.Action(http.MethodPost, tree.GroupPath, "instantiate", s.instantiate)
+	routes.Action(http.MethodPost, tree.GroupPath, "update", s.update)
+	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(terminate))
+	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
+		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
+	})
+	routes.Action(http.MethodGet, tree.GroupPath, "status", s.status)
+}

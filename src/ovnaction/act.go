@@ -1,0 +1,105 @@
+package ovnaction
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/revision"
+	"emco/src/internal/workload"
+)
+
+// Act implements plugin.Action.
+func (s *Service) Act(ctx context.Context, arguments json.RawMessage, draft *revision.Draft) error {
+	var workloads []frozenWorkload
+	if err := json.Unmarshal(arguments, &workloads); err != nil {
+		return err
+	}
+	for _, w := range workloads {
+		if err := w.act(ctx, draft); err != nil {
+			return fault.Invalid.Errorf("workload intent %q: %w", w.Intent, err)
+		}
+	}
+	return nil
+}
+
+func (w frozenWorkload) act(ctx context.Context, draft *revision.Draft) error {
+	if !slices.Contains(draft.Apps, w.App) {
+		return fmt.Errorf("there is no app %q: set application-name to one of %s", w.App, strings.Join(draft.Apps, ", "))
+	}
+	annotated := map[*revision.Object]*revision.Object{}
+	for _, c := range draft.Clusters {
+		for i, o := range c.Objects {
+			if o.App != w.App || o.Manifest.GetKind() != w.Kind || o.Manifest.GetName() != w.Name {
+				continue
+			}
+			if annotated[o] == nil {
+				changed, err := annotate(ctx, o, w.Interfaces)
+				if err != nil {
+					return fmt.Errorf("%s: %w", o, err)
+				}
+				annotated[o] = changed
+			}
+			c.Objects[i] = annotated[o]
+		}
+	}
+	if len(annotated) == 0 {
+		return fmt.Errorf("app %q renders no %s named %q: set type and workload-resource to one of its workloads, whose names include the release: %s",
+			w.App, w.Kind, w.Name, workloadsOf(draft, w.App))
+	}
+	return nil
+}
+
+func workloadsOf(draft *revision.Draft, app string) string {
+	names := map[string]bool{}
+	for _, c := range draft.Clusters {
+		for _, o := range c.Objects {
+			if _, ok := workload.TemplateOf(o.Manifest); ok && o.App == app {
+				names[o.Manifest.GetKind()+" "+o.Manifest.GetName()] = true
+			}
+		}
+	}
+	if len(names) == 0 {
+		return "it has none"
+	}
+	return strings.Join(slices.Sorted(maps.Keys(names)), ", ")
+}
+
+// annotate returns a copy of o whose pods have the interfaces.
+func annotate(ctx context.Context, o *revision.Object, interfaces []frozenInterface) (*revision.Object, error) {
+	o = o.Copy()
+	template, ok := workload.TemplateOf(o.Manifest)
+	if !ok {
+		return nil, errors.New("it has no pod template to give interfaces to")
+	}
+	if !workload.BuiltIn(o.Manifest.GroupVersionKind().GroupKind()) {
+		fault.Warn(ctx, "%s gets its interfaces, but replacing its pods is up to its operator", o)
+	}
+	intents := map[string]string{}
+	maps.Copy(intents, o.Intents)
+	for _, i := range interfaces {
+		if other, taken := intents[i.Device]; taken {
+			return nil, fmt.Errorf("the interfaces %q and %q are both the device %s: give one another name", other, i.Intent, i.Device)
+		}
+		intents[i.Device] = i.Intent
+		if i.MAC != "" && i.IP == "" {
+			fault.Warn(ctx, "interface %q: ovn4nfv ignores a macAddress without an ipAddress", i.Intent)
+		}
+	}
+	o.Intents = intents
+
+	nodus, err := mergeNodus(template.Annotation(workload.NodusAnnotation), interfaces)
+	if err != nil {
+		return nil, err
+	}
+	multus, err := mergeMultus(template.Annotation(workload.MultusAnnotation), template.Namespace())
+	if err != nil {
+		return nil, err
+	}
+	return o, errors.Join(template.SetAnnotation(workload.NodusAnnotation, nodus), template.SetAnnotation(workload.MultusAnnotation, multus))
+}

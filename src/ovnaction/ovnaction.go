@@ -1,0 +1,100 @@
+// Package ovnaction gives workloads their network interfaces. It stores the
+// intents, and as a plugin writes the ovn4nfv and Multus annotations.
+package ovnaction
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"emco/src/internal/plugin"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+)
+
+// Service is the ovnaction controller.
+type Service struct {
+	db resource.DB
+}
+
+var _ plugin.Action = (*Service)(nil)
+
+// New returns the service.
+func New(db resource.DB) *Service { return &Service{db: db} }
+
+// Declare adds the service's routes.
+func (s *Service) Declare(routes resource.Routes) {
+	resource.Serve(routes, controllerIntents, resource.Hooks[resource.Plain]{})
+	resource.Serve(routes, workloadIntents, resource.Hooks[workloadIntent]{})
+	resource.Serve(routes, interfaceIntents, resource.Hooks[interfaceIntent]{})
+}
+
+// Name implements plugin.Plugin.
+func (s *Service) Name() string { return "ovnaction" }
+
+func keyOf(intent plugin.Intent) store.Key {
+	return controllerIntents.Key(intent.Group.Key(), intent.Name)
+}
+
+// Has implements plugin.Action.
+func (s *Service) Has(ctx context.Context, intent plugin.Intent) (bool, error) {
+	return controllerIntents.Exists(ctx, s.db, keyOf(intent))
+}
+
+// frozenWorkload is a workload intent with its interfaces, as a revision keeps it.
+type frozenWorkload struct {
+	Intent string `json:"intent"`
+	workloadSpec
+	Interfaces []frozenInterface `json:"interfaces"`
+}
+
+type frozenInterface struct {
+	Intent string `json:"intent"`
+	interfaceSpec
+}
+
+// Freeze implements plugin.Action.
+func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, previous json.RawMessage) (json.RawMessage, error) {
+	var before []frozenWorkload
+	if previous != nil {
+		if err := json.Unmarshal(previous, &before); err != nil {
+			return nil, err
+		}
+	}
+	items, err := workloadIntents.List(ctx, s.db, keyOf(intent))
+	if err != nil {
+		return nil, err
+	}
+	frozen := []frozenWorkload{}
+	for _, item := range items {
+		docs, err := interfaceIntents.Docs(ctx, s.db, item.Key)
+		if err != nil {
+			return nil, err
+		}
+		w := frozenWorkload{Intent: item.Doc.Metadata.Name, workloadSpec: item.Doc.Spec}
+		for _, doc := range docs {
+			w.Interfaces = append(w.Interfaces, frozenInterface{Intent: doc.Metadata.Name, interfaceSpec: doc.Spec})
+		}
+		if i := slices.IndexFunc(before, func(b frozenWorkload) bool { return b.workloadSpec == w.workloadSpec }); i >= 0 {
+			keepOrder(w.Interfaces, before[i].Interfaces)
+		}
+		if len(w.Interfaces) > 0 {
+			frozen = append(frozen, w)
+		}
+	}
+	return json.Marshal(frozen)
+}
+
+// keepOrder puts the devices that a workload had back in their order. A GUI
+// edits an interface by deleting and posting it, which must not by itself change
+// the annotation and restart the pod.
+func keepOrder(interfaces, before []frozenInterface) {
+	place := func(i frozenInterface) int {
+		if n := slices.IndexFunc(before, func(b frozenInterface) bool { return b.Device == i.Device }); n >= 0 {
+			return n
+		}
+		return len(before)
+	}
+	slices.SortStableFunc(interfaces, func(a, b frozenInterface) int { return cmp.Compare(place(a), place(b)) })
+}

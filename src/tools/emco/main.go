@@ -1,0 +1,112 @@
+// Command emco is the server. One binary runs all services or any subset.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"emco/src/internal/chart"
+)
+
+func main() {
+	chart.ServeIfChild()
+	root := &cobra.Command{Use: "emco", Short: "EMCO deploys apps and network functions to many Kubernetes clusters", SilenceErrors: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(serveCommand())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "emco:", err)
+		os.Exit(1)
+	}
+}
+
+// options are the flags of serve.
+type options struct {
+	dataDir       string
+	listen        string
+	mongoURI      string
+	etcdEndpoints []string
+	services      []string
+	rsyncAddress  string
+	allowLocal    bool
+	render        chart.Limits
+}
+
+func serveCommand() *cobra.Command {
+	var o options
+	var renderMiB int64
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the services",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cmd.SilenceUsage = true
+			o.render.Memory = renderMiB << 20
+			if err := o.complete(cmd.Flags().Changed("listen")); err != nil {
+				return err
+			}
+			return serve(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.dataDir, "data-dir", "", "folder of the embedded store and etcd (default ~/.local/share/emco)")
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:9015", "HOST:PORT of the REST API and /readyz")
+	flags.StringVar(&o.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
+	flags.StringSliceVar(&o.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
+	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
+	flags.StringVar(&o.rsyncAddress, "rsync-address", "", "HOST:PORT that rsync listens on or is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
+	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
+	flags.DurationVar(&o.render.Time, "render-timeout", 30*time.Second, "limit on the time to render one chart")
+	flags.Int64Var(&renderMiB, "render-memory", 512, "limit on the memory to render one chart, in MiB")
+	return cmd
+}
+
+const splitRsyncAddress = "127.0.0.1:9031"
+
+func (o options) runs(service string) bool { return slices.Contains(o.services, service) }
+
+// complete checks the flags against each other, and fills in what follows from them.
+func (o *options) complete(listenGiven bool) error {
+	for i, name := range o.services {
+		if o.services[i] = strings.TrimSpace(name); !slices.Contains(serviceNames, o.services[i]) {
+			return fmt.Errorf("--services: %q is none of %s", name, strings.Join(serviceNames, ", "))
+		}
+	}
+	if len(o.services) == 0 {
+		return errors.New("--services names no service")
+	}
+	if o.render.Time <= 0 || o.render.Memory <= 0 {
+		return errors.New("--render-timeout and --render-memory must be above zero")
+	}
+	external := o.mongoURI != "" && len(o.etcdEndpoints) > 0
+	if slices.ContainsFunc(serviceNames, func(name string) bool { return !o.runs(name) }) {
+		if !external {
+			return errors.New("a subset of the services needs --mongo-uri and --etcd-endpoints, as processes cannot share the embedded ones")
+		}
+		o.rsyncAddress = cmp.Or(o.rsyncAddress, splitRsyncAddress)
+	}
+	if !listenGiven && slices.Equal(o.services, []string{"rsync"}) {
+		o.listen = "" // it has no REST routes, and leaves the default port to those that do
+	}
+	if o.dataDir == "" && !external {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return fmt.Errorf("give --data-dir: %w", err)
+		}
+		o.dataDir = filepath.Join(home, ".local", "share", "emco")
+	}
+	return nil
+}

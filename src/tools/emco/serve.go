@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"emco/src/internal/chart"
+	"emco/src/internal/etcd"
+	"emco/src/internal/resource"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/store/boltstore"
+	"emco/src/internal/store/mongostore"
+	"emco/src/rsync"
+)
+
+// drainTime is how long requests under way get to finish at shutdown.
+const drainTime = 10 * time.Second
+
+// process runs loops and servers until one fails or its context ends.
+type process struct {
+	ctx   context.Context
+	tasks *errgroup.Group
+	link  *rsyncpb.Link
+	// checks must all pass for /readyz to answer 200.
+	checks []func(context.Context) error
+}
+
+func (p *process) loop(run func(context.Context)) {
+	p.tasks.Go(func() error {
+		run(p.ctx)
+		return nil
+	})
+}
+
+func serve(ctx context.Context, o options) error {
+	db, err := openDB(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := errors.Join(db.Locks.Close(), db.Close()); err != nil {
+			slog.Warn("closing the databases", "error", err)
+		}
+	}()
+	link, err := rsyncpb.NewLink(o.rsyncAddress)
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	charts := chart.NewPool(o.render)
+	defer charts.Close()
+
+	// The loops outlive the signal, as the requests that drain may need them.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	p := &process{link: link, checks: []func(context.Context) error{db.Ping, db.Locks.Ping}}
+	p.tasks, p.ctx = errgroup.WithContext(running)
+	api, err := p.startServices(o, db, link.Client, charts)
+	if err == nil {
+		err = p.serveREST(ctx, o.listen, api)
+	}
+	stop()
+	return errors.Join(err, p.tasks.Wait())
+}
+
+func openDB(ctx context.Context, o options) (db resource.DB, err error) {
+	if o.dataDir != "" {
+		if err := os.MkdirAll(o.dataDir, 0o700); err != nil {
+			return db, err
+		}
+	}
+	var backend store.Backend
+	if o.mongoURI != "" {
+		backend, err = mongostore.Open(ctx, o.mongoURI)
+	} else {
+		backend, err = boltstore.Open(filepath.Join(o.dataDir, "store.db"))
+	}
+	if err != nil {
+		return db, err
+	}
+	if db.Store, err = store.Open(ctx, backend); err != nil {
+		return db, errors.Join(err, backend.Close())
+	}
+	if len(o.etcdEndpoints) > 0 {
+		db.Locks, err = etcd.Dial(ctx, o.etcdEndpoints)
+	} else {
+		db.Locks, err = etcd.Embed(ctx, filepath.Join(o.dataDir, "etcd"))
+	}
+	if err != nil {
+		return db, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func (p *process) startRsync(service *rsync.Service) error {
+	serve, err := p.link.Listen(service)
+	if err != nil {
+		return err
+	}
+	p.tasks.Go(func() error { return serve(p.ctx) })
+	p.loop(service.Run)
+	p.checks = append(p.checks, service.Ready)
+	return nil
+}
+
+// serveREST answers requests until ctx ends or a task fails, and then drains.
+func (p *process) serveREST(ctx context.Context, address string, api http.Handler) error {
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/readyz" {
+				p.ready(w, r)
+			} else {
+				api.ServeHTTP(w, r)
+			}
+		}),
+	}
+	failed := make(chan error, 1)
+	if address != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+			slog.Warn("the API has no authentication: whoever reaches it has the clusters' admin rights")
+		}
+		slog.Info("listening", "url", "http://"+listener.Addr().String())
+		go func() { failed <- server.Serve(listener) }()
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	case <-p.ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func (p *process) ready(w http.ResponseWriter, r *http.Request) {
+	for _, check := range p.checks {
+		if err := check(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"emco/src/clm"
+	"emco/src/dcm"
+	"emco/src/internal/chart"
+	"emco/src/internal/deployment"
+	"emco/src/internal/kubeconfig"
+	"emco/src/internal/plugin"
+	"emco/src/internal/resource"
+	"emco/src/internal/rsyncpb"
+	"emco/src/ncm"
+	"emco/src/orchestrator"
+	"emco/src/ovnaction"
+	"emco/src/rsync"
+)
+
+// serviceNames is the order in which the services start.
+var serviceNames = []string{"rsync", "clm", "dcm", "ncm", "ovnaction", "orchestrator"}
+
+// service is what one service adds to a process.
+type service struct {
+	// declare is called in every process, as parents and children cross services.
+	declare func(resource.Routes)
+	// start is called where the service runs.
+	start func() error
+}
+
+// startServices joins the services, and starts those that were asked for.
+func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncClient, charts *chart.Pool) (*resource.API, error) {
+	policy := kubeconfig.Policy{AllowLocal: o.allowLocal}
+	deployments := deployment.NewManager(db, client)
+	clusters := clm.New(db, deployments, policy)
+	clouds := dcm.New(db, deployments, clusters)
+	networks := ncm.New(db, deployments)
+	interfaces := ovnaction.New(db)
+	groups := orchestrator.New(db, deployments, charts, clusters, clouds, plugin.Registry{interfaces})
+
+	// One courier loop serves all the services that own deployments.
+	deliver := sync.OnceValue(func() error {
+		p.loop(deployments.Run)
+		return nil
+	})
+	table := map[string]service{
+		"rsync":        {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clusters, policy)) }},
+		"clm":          {declare: clusters.Declare},
+		"dcm":          {declare: clouds.Declare, start: deliver},
+		"ncm":          {declare: networks.Declare, start: deliver},
+		"ovnaction":    {declare: interfaces.Declare},
+		"orchestrator": {declare: groups.Declare, start: deliver},
+	}
+
+	api := resource.NewAPI(db)
+	for _, name := range serviceNames {
+		s := table[name]
+		if s.declare != nil {
+			s.declare(api.Service(name, o.runs(name)))
+		}
+		if !o.runs(name) {
+			slog.Info("skipped", "service", name)
+			continue
+		}
+		if s.start != nil {
+			if err := s.start(); err != nil {
+				return nil, fmt.Errorf("starting %s: %w", name, err)
+			}
+		}
+		slog.Info("started", "service", name)
+	}
+	return api, nil
+}
