@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"emco/kud/archivetest"
 	"emco/src/internal/archive"
-	"emco/src/internal/archive/archivetest"
 	"emco/src/internal/fault"
 )
 

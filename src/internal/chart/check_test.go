@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"emco/kud/archivetest"
 	"emco/src/internal/archive"
-	"emco/src/internal/archive/archivetest"
 	"emco/src/internal/fault"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"emco/src/internal/archive/archivetest"
+	"emco/kud/archivetest"
 	"emco/src/internal/fault"
 )
 

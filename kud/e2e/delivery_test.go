@@ -1,0 +1,204 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/kud/archivetest"
+)
+
+func TestAnUpdateWritesOnlyWhatChanged(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("web", configMap("same", "1"), configMap("changed", "1"), configMap("dropped", "1"), deployment("web"))
+	g.run("random", configMap("random", "{{ randAlphaNum 16 }}"))
+	first := g.finish("instantiate")
+	assert.Equal(t, map[string]int{"Applied": 5}, first.Counts)
+	assert.Equal(t, first.States.ID+"-web", g.one.field(deployments, "$-web", "spec", "template", "metadata", "labels", "emco/deployment-id"))
+
+	assert.Empty(t, g.one.written(func() { g.finish("update") }))
+
+	g.chart("web", configMap("same", "1"), configMap("changed", "2"), deployment("web"))
+	assert.Equal(t, []string{"patch configmaps $-changed", "delete configmaps $-dropped"}, g.one.written(func() {
+		g.act("update").Is(202, "3")
+		g.reaches("Instantiated")
+	}))
+	assert.Equal(t, "2", g.one.field(configMaps, "$-changed", "data", "value"))
+	assert.Equal(t, first.States.ID+"-web", g.one.field(configMaps, "$-changed", "metadata", "labels", "emco/deployment-id"))
+	assert.Nil(t, g.one.object(configMaps, "$-dropped"))
+
+	assert.Equal(t, map[string]int{"Deleted": 4}, g.finish("terminate").Counts)
+	assert.Empty(t, g.one.pods(t, "$-web"))
+	assert.Nil(t, g.one.object(configMaps, "$-same"))
+}
+
+func TestValuesComeFromChartThenProfileThenOverrides(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.files("web", archivetest.Files{
+		"values.yaml":      "{a: chart, b: chart, c: chart}",
+		"templates/c.yaml": configMap("c", "{{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Release.Name }} {{ .Release.Namespace }}"),
+	})
+	g.profile("web", "{b: profile, c: profile}")
+	g.overrides(`[{"app-name":"web","values":{"c":"override"}},{"app-name":"gone","values":{}}]`)
+	g.place("web", g.one)
+	assert.Contains(t, g.act("instantiate").Is(202).Warnings(), "gone")
+	g.reaches("Instantiated")
+	assert.Equal(t, g.own("chart profile override $ default"), g.one.field(configMaps, "$-c", "data", "value"))
+}
+
+func TestPlacementFollowsTheIntentsAtEachUpdate(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.chart("web", configMap("c", "1"))
+	on := func() (names []string) {
+		for _, s := range g.sites() {
+			if s.object(configMaps, "$-c") != nil {
+				names = append(names, s.Name)
+			}
+		}
+		return names
+	}
+	const one, two = `{"provider-name":"local","cluster-name":"cluster1"}`, `{"provider-name":"local","cluster-name":"cluster2"}`
+	const outside, labelled = `{"provider-name":"a","cluster-name":"a"}`, `{"provider-name":"local","cluster-label-name":"$"}`
+
+	g.placement("web", `{"anyOf":[`+two+`,`+outside+`,`+one+`]}`)
+	g.finish("instantiate")
+	assert.Equal(t, []string{"cluster1"}, on())
+
+	g.do(post, g.two.path()+"/labels", g.own(`{"label-name":"$"}`)).Is(201)
+	g.placement("web", `{"allOf":[`+labelled+`,`+two+`]}`)
+	g.finish("update")
+	assert.Equal(t, []string{"cluster2"}, on())
+
+	g.placement("web", `{"allOf":[`+labelled+`,{"anyOf":[`+one+`,`+two+`]}]}`)
+	g.finish("update")
+	assert.Equal(t, []string{"cluster1", "cluster2"}, on())
+
+	g.placement("web", `{"allOf":[`+outside+`]}`)
+	g.act("update").Is(400, "a+a", "not in the logical cloud")
+}
+
+func TestARefusedObjectFailsItsAppWithTheReasonAndIsRetried(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("web", "{apiVersion: v1, kind: ConfigMap, metadata: {name: $-c, namespace: $-late}}", deployment("web"))
+	g.run("fine", deployment("fine"))
+	g.act("instantiate").Is(202)
+	s := g.reaches("InstantiateFailed", "cluster1", "ConfigMap $-c", `namespaces "$-late" not found`)
+	assert.Equal(t, map[string]int{"Applied": 1, "Failed": 1, "Pending": 1}, s.Counts)
+	assert.Nil(t, g.one.object(deployments, "$-web"))
+
+	g.one.create(namespaces, "/$-late", namespace("late"))
+	assert.Equal(t, map[string]int{"Applied": 3}, g.reaches("Instantiated").Counts)
+}
+
+func TestNothingIsPrunedWhileAnUpdateFails(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("web", configMap("old", "1"))
+	g.finish("instantiate")
+	g.chart("web", "{apiVersion: example.test/v1, kind: Widget, metadata: {name: $-w}}")
+	g.act("update").Is(202)
+	g.reaches("InstantiateFailed", "does not serve this kind, Widget")
+	assert.NotNil(t, g.one.object(configMaps, "$-old"))
+
+	g.chart("web", configMap("new", "1"))
+	g.finish("update")
+	assert.Nil(t, g.one.object(configMaps, "$-old"))
+}
+
+func TestADefinitionAndItsObjectsArriveTogether(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("op", "{apiVersion: $.test/v1, kind: Gadget, metadata: {name: $-g}, spec: {template: {size: 1} } }", crd("Gadget", "Cluster"))
+	g.finish("instantiate")
+	gadgets := schema.GroupVersionResource{Group: g.own("$.test"), Version: "v1", Resource: "gadgets"}
+	require.NotNil(t, g.one.object(gadgets, "/$-g"))
+
+	assert.Empty(t, g.one.written(func() { g.finish("update") }))
+	assert.Equal(t, []string{"delete gadgets $-g", "delete customresourcedefinitions gadgets.$.test"}, g.one.written(func() { g.finish("terminate") }))
+}
+
+func TestOnlyWhatIsOursIsDeleted(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.one.create(namespaces, "/$-theirs", namespace("theirs"))
+	g.one.create(configMaps, "$-adopted", configMap("adopted", "theirs"))
+	g.run("web", namespace("theirs"), namespace("ours"), configMap("adopted", "ours"), configMap("anew", "ours"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: $-kept, annotations: {helm.sh/resource-policy: keep} } }")
+	id := g.finish("instantiate").States.ID
+	assert.Equal(t, "ours", g.one.field(configMaps, "$-adopted", "data", "value"))
+	g.one.delete(configMaps, "$-anew")
+	g.one.create(configMaps, "$-anew", "{apiVersion: v1, kind: ConfigMap, metadata: {name: $-anew, labels: {emco/deployment-id: "+id+"-web}}}")
+
+	assert.Equal(t, map[string]int{"Deleted": 2, "Kept": 3}, g.finish("terminate").Counts)
+	assert.Nil(t, g.one.object(namespaces, "/$-ours"))
+	assert.Nil(t, g.one.object(configMaps, "$-adopted"))
+	assert.Equal(t, "Active", g.one.field(namespaces, "/$-theirs", "status", "phase"))
+	assert.NotNil(t, g.one.object(configMaps, "$-anew"))
+	assert.NotNil(t, g.one.object(configMaps, "$-kept"))
+}
+
+func TestAnObjectHasOneLiveDeployment(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.group("v1"), w.group("v2")
+	first.run("web", configMap("c", "first"))
+	second.run("web", configMap("c", "second"))
+	first.finish("instantiate")
+	second.act("instantiate").Is(202)
+	second.reaches("InstantiateFailed", "it belongs to "+first.path)
+
+	stranger := worldOn(t, shared).group("v1")
+	stranger.run("web", w.own(configMap("c", "stranger")))
+	stranger.act("instantiate").Is(202)
+	assert.NotContains(t, stranger.reaches("InstantiateFailed", "another project").Reason, first.path)
+	stranger.finish("terminate")
+	assert.Equal(t, "first", w.one.field(configMaps, "$-c", "data", "value"))
+
+	first.finish("terminate")
+	second.reaches("Instantiated")
+	assert.Equal(t, "second", w.one.field(configMaps, "$-c", "data", "value"))
+}
+
+func TestADeadClusterDelaysNoOtherAndCatchesUp(t *testing.T) {
+	g := worldOn(t, shared).group("v1")
+	g.chart("web", configMap("c", "1"), configMap("dropped", "1"))
+	g.place("web", g.one, g.two)
+	g.finish("instantiate")
+
+	g.one.stop()
+	g.chart("web", configMap("c", "2"))
+	g.act("update").Is(202)
+	g.chart("web", configMap("c", "3"))
+	g.act("update").Is(202)
+	g.eventually(func(c *assert.CollectT, s status) {
+		assert.Equal(c, "Instantiating", s.Status)
+		assert.Contains(c, s.Reason, "local+cluster1: the cluster cannot be reached")
+		assert.Equal(c, map[string]int{"Applied": 1, "Pending": 2}, s.Counts)
+		assert.Equal(c, "Retrying", s.Apps[0].Clusters[0].Connectivity)
+	})
+	assert.Equal(t, "3", g.two.field(configMaps, "$-c", "data", "value"))
+
+	g.one.start()
+	g.reaches("Instantiated")
+	assert.Equal(t, []string{"patch configmaps $-c", "delete configmaps $-dropped"}, g.one.writes()[2:], "it goes straight to the last revision")
+	assert.Equal(t, "3", g.one.field(configMaps, "$-c", "data", "value"))
+}
+
+func TestRequestsWaitForATerminationAndRespectALiveGroup(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.networks(g.one)
+	g.run("fw", deployment("fw"))
+	g.attach("fw", "Deployment", "fw", "10.1.0.5")
+	first := g.finish("instantiate")
+	g.one.running("$-fw", "10.1.0.5")
+	g.do(post, g.cloud()+"/terminate", "").Is(409, g.path)
+	g.do(post, g.one.path()+"/terminate", "").Is(409, "in use by")
+	g.do(put, g.one.path()+g.own("/networks/$-a"), doc(g.own("$-a"), subnet("10.9.0"))).Is(409, g.path)
+
+	g.act("terminate").Is(202)
+	second := g.finish("instantiate")
+	assert.NotEqual(t, first.States.ID, second.States.ID)
+	g.one.running("$-fw", "10.1.0.5")
+
+	g.act("terminate").Is(202)
+	g.do(post, g.cloud()+"/terminate", "").Is(200)
+	assert.Empty(t, g.one.pods(t, "$-fw"))
+}
