@@ -57,7 +57,7 @@ func TestParseKeepsTheUsersMeaning(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		" / ":                      "the anchor is empty",
+		" / ":                      "the anchor is empty", //nolint:gocritic // the spaces are the case under test
 		"v2/projects":              "unknown anchor",
 		"projects//composite-apps": "a name is empty",
 		"projects/p/%2e%2e/q":      `".." cannot be a name`,
