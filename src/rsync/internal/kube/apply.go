@@ -32,7 +32,7 @@ var errNotYet = errors.New("waiting")
 // write carries out an Apply step and returns the object's UID.
 func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (string, error) {
 	id, live := step.Subject, r.seen[step.Subject]
-	if err := prepare(manifest, live, step.Recreate); err != nil {
+	if err := prepare(manifest, live, step.Exclusive); err != nil {
 		return "", err
 	}
 	if id.GroupKind == workload.Deployment && live != nil && strategyOf(manifest) == "Recreate" && strategyOf(live) != "Recreate" {
@@ -54,10 +54,9 @@ func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructure
 }
 
 // prepare fits a manifest to the live object, which may be nil.
-func prepare(manifest, live *unstructured.Unstructured, recreate bool) error {
-	if recreate {
-		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
-		if err := workload.Set(manifest, "Recreate", "spec", "strategy", "type"); err != nil {
+func prepare(manifest, live *unstructured.Unstructured, exclusive bool) error {
+	if exclusive {
+		if err := makeExclusive(manifest); err != nil {
 			return err
 		}
 	}
@@ -75,6 +74,20 @@ func prepare(manifest, live *unstructured.Unstructured, recreate bool) error {
 	running, hadPods := workload.TemplateOf(live)
 	if hasPods && hadPods && manifest.GetKind() != workload.Pod.Kind && running.Label(revision.Label) != "" {
 		return template.SetLabel(revision.Label, running.Label(revision.Label))
+	}
+	return nil
+}
+
+func makeExclusive(manifest *unstructured.Unstructured) error {
+	switch manifest.GroupVersionKind().GroupKind() {
+	case workload.Deployment:
+		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
+		return workload.Set(manifest, "Recreate", "spec", "strategy", "type")
+	case workload.CronJob: // the pod of a finished run keeps its address too
+		return errors.Join(
+			workload.Set(manifest, "Forbid", "spec", "concurrencyPolicy"),
+			workload.Set(manifest, int64(0), "spec", "successfulJobsHistoryLimit"),
+			workload.Set(manifest, int64(0), "spec", "failedJobsHistoryLimit"))
 	}
 	return nil
 }

@@ -108,9 +108,9 @@ func (p *planner) update(id ID, change func(*Item)) {
 	p.Inventory.Items[id] = item
 }
 
-func (p *planner) apply(w *Wanted, recreate bool) {
+func (p *planner) apply(w *Wanted, exclusive bool) {
 	p.update(w.ID, func(i *Item) { i.Applied = "" })
-	p.add(Step{Verb: Apply, Subject: w.ID, Wanted: w, Recreate: recreate, app: w.App, stage: w.Stage})
+	p.add(Step{Verb: Apply, Subject: w.ID, Wanted: w, Exclusive: exclusive, app: w.App, stage: w.Stage})
 }
 
 // remove deletes an object to make way for others, which are tried first. The

@@ -42,9 +42,10 @@ type Step struct {
 	// Subject is the object of the inventory that the step is for.
 	Subject ID
 
-	// Apply writes Wanted, with a Deployment's strategy set to Recreate if asked.
-	Wanted   *Wanted
-	Recreate bool
+	// Apply writes Wanted. Exclusive asks that its controller never run old and
+	// new pods together, as far as its kind has a setting for that.
+	Wanted    *Wanted
+	Exclusive bool
 
 	// Delete removes Target if it still has UID, but not if the cluster would
 	// refuse one of the Successors that it makes way for.

@@ -47,8 +47,8 @@ func (p *planner) deliverWorkload(w *Wanted, item Item, live Object) {
 		p.apply(w, true)
 	default:
 		p.update(w.ID, func(i *Item) { i.Replacing, i.Addresses = false, w.Addresses })
-		// A static address also needs Recreate when somebody else restarts the pods.
-		p.apply(w, isDeployment && len(w.Addresses) > 0)
+		// A static address needs that also when somebody else restarts the pods.
+		p.apply(w, len(w.Addresses) > 0)
 	}
 }
 
