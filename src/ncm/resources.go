@@ -3,6 +3,7 @@ package ncm
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -85,6 +86,8 @@ func (s subnet) validate(field string, r *resource.Rules) {
 		r.Failf(field+".gateway", "%q is not an address with a prefix length, such as 10.7.0.1/24", s.Gateway)
 	} else if err == nil && !prefix.Contains(gateway.Addr()) {
 		r.Failf(field+".gateway", "%s is outside the subnet %s", s.Gateway, s.Subnet)
+	} else if !prefix.Contains(s.gateway().Addr()) {
+		r.Failf(field+".subnet", "%s has no room for a gateway", s.Subnet)
 	}
 	for _, exclusion := range strings.Fields(s.ExcludeIPs) {
 		from, to, isRange := strings.Cut(exclusion, "..")
@@ -117,6 +120,8 @@ func (v *vlan) validate(r *resource.Rules) {
 	r.Text("spec.vlan.providerInterfaceName", v.ProviderInterface, resource.MaxName)
 	r.Text("spec.vlan.logicalInterfaceName", v.LogicalInterface, resource.MaxName)
 	r.OneOf("spec.vlan.vlanNodeSelector", v.NodeSelector, "any", "all", "specific")
+	// A GUI sends its empty input field as one empty label.
+	v.NodeLabels = slices.DeleteFunc(v.NodeLabels, func(label string) bool { return label == "" })
 	if strings.EqualFold(v.NodeSelector, "specific") && len(v.NodeLabels) == 0 {
 		r.Failf("spec.vlan.nodeLabelList", "must name a label when the selector is specific")
 	}

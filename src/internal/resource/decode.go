@@ -2,6 +2,7 @@ package resource
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,8 +39,13 @@ func decode[T any](ctx context.Context, data []byte) (T, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return doc, fault.Invalid.Errorf("the body is empty: send a JSON document")
 	}
-	if err := json.Unmarshal(data, &doc); err != nil {
-		return doc, explainJSON(err)
+	err = json.Unmarshal(data, &doc)
+	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+		doc = *new(T)
+		err = json.Unmarshal(unsetEmpties(data, reflect.TypeFor[T]()), &doc)
+	}
+	if err != nil {
+		return doc, explainJSON(err, reflect.TypeFor[T]())
 	}
 	for _, path := range unknownKeys(data, reflect.TypeFor[T](), "") {
 		fault.Warn(ctx, "unknown key %s was dropped", path)
@@ -47,20 +53,63 @@ func decode[T any](ctx context.Context, data []byte) (T, error) {
 	return doc, nil
 }
 
-func explainJSON(err error) error {
+// unsetEmpties writes null for each "" that stands where t wants a number, a
+// list or an object. That is how GUI middle-ends leave a field unset.
+func unsetEmpties(data json.RawMessage, t reflect.Type) json.RawMessage {
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return unsetEmpties(data, t.Elem())
+	case t.Kind() == reflect.String || t.Kind() == reflect.Interface || t == reflect.TypeFor[json.RawMessage]():
+		return data
+	case string(data) == `""`:
+		return json.RawMessage("null")
+	}
+	var items []json.RawMessage
+	var members map[string]json.RawMessage
+	if t.Kind() == reflect.Slice && json.Unmarshal(data, &items) == nil {
+		for i, item := range items {
+			items[i] = unsetEmpties(item, t.Elem())
+		}
+		data, _ = json.Marshal(items) // the items are valid JSON
+	} else if t.Kind() == reflect.Struct && json.Unmarshal(data, &members) == nil {
+		for key, value := range members {
+			if field, ok := fieldFor(t, key); ok {
+				members[key] = unsetEmpties(value, field)
+			}
+		}
+		data, _ = json.Marshal(members) // the values are valid JSON
+	}
+	return data
+}
+
+func explainJSON(err error, t reflect.Type) error {
 	var wrongType *json.UnmarshalTypeError
 	var syntax *json.SyntaxError
 	switch {
 	case errors.As(err, &wrongType):
-		field := wrongType.Field
-		if field == "" {
-			field = "the body"
-		}
+		field := cmp.Or(wirePath(wrongType.Field, t), "the body")
 		return fault.Malformed.Errorf("%s: must be %s, not %s", field, jsonType(wrongType.Type), wrongType.Value)
 	case errors.As(err, &syntax):
 		return fault.Malformed.Errorf("the body is not valid JSON at byte %d: %w", syntax.Offset, err)
 	}
 	return fault.Malformed.Errorf("the body cannot be read: %w", err)
+}
+
+// wirePath drops the Go names of embedded structs from the path of a field in t.
+func wirePath(path string, t reflect.Type) string {
+	var keys []string
+	for key := range strings.SplitSeq(path, ".") {
+		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+			t = t.Elem()
+		}
+		if t.Kind() != reflect.Struct {
+			break
+		}
+		if field, ok := fieldFor(t, key); ok {
+			keys, t = append(keys, key), field
+		}
+	}
+	return strings.Join(keys, ".")
 }
 
 func jsonType(t reflect.Type) string {

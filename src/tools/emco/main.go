@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -90,6 +91,9 @@ func (o *options) complete(listenGiven bool) error {
 	}
 	if o.render.Time <= 0 || o.render.Memory <= 0 {
 		return errors.New("--render-timeout and --render-memory must be above zero")
+	}
+	if _, _, err := net.SplitHostPort(o.listen); err != nil {
+		return fmt.Errorf("--listen: %q is not HOST:PORT, such as 127.0.0.1:9015", o.listen)
 	}
 	external := o.mongoURI != "" && len(o.etcdEndpoints) > 0
 	if slices.ContainsFunc(serviceNames, func(name string) bool { return !o.runs(name) }) {

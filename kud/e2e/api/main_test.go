@@ -1,0 +1,54 @@
+// Package api tests the REST contract on the built server. It needs no cluster:
+// every kubeconfig names a reserved loopback port on which nothing listens.
+package api
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"emco/kud/e2e/harness"
+	"emco/kud/process"
+)
+
+// All tests share one server, and each has a project and a provider of its own.
+var (
+	programs   harness.Programs
+	server     *harness.Server
+	closedPort int
+)
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		return
+	}
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) error {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "emco-api")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if closedPort, err = process.FreePort(); err != nil {
+		return err
+	}
+	if programs, err = harness.Build(ctx); err != nil {
+		return err
+	}
+	if server, err = programs.Serve(ctx, dir); err != nil {
+		return err
+	}
+	defer server.Stop()
+	if m.Run() != 0 {
+		fmt.Println(server.LogTail())
+	}
+	return nil
+}
