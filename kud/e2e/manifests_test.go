@@ -45,7 +45,7 @@ func (w workload) String() string {
 	case "Job":
 		api = "batch/v1"
 	case "CronJob":
-		api, spec = "batch/v1", `schedule: "* * * * *", jobTemplate: {spec: {`+spec+`}}`
+		api, spec = "batch/v1", `schedule: "* * * * *", suspend: true, jobTemplate: {spec: {`+spec+`}}`
 	default:
 		spec = "selector: {matchLabels: " + labels + "}, " + spec
 	}

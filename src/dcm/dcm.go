@@ -113,7 +113,7 @@ func (s *Service) instantiate(r *resource.Request) (*resource.Reply, error) {
 		if err != nil {
 			return err
 		}
-		l.Want(deployment.Instantiated, draft.Deployment, sealed)
+		l.Want(deployment.Instantiated, deployment.Revision{Deployment: draft.Deployment, Content: sealed.ID}, sealed.Content)
 		return sealed.Save(ctx, s.db.Store)
 	}))
 }

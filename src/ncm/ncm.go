@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
@@ -39,6 +41,8 @@ func (s *Service) Declare(routes resource.Routes) {
 		return resource.Empty(http.StatusNoContent, s.deployments.Stop(r.Context(), r.Key))
 	})
 	routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status)
+	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses)
+	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses)
 }
 
 // hooks guards one kind of network. other is the second kind.
@@ -151,7 +155,7 @@ func (s *Service) apply(r *resource.Request) (*resource.Reply, error) {
 		if err := s.requireUnused(ctx, cluster, slices.Collect(maps.Keys(before))...); err != nil {
 			return err
 		}
-		l.Want(deployment.Applied, id, sealed)
+		l.Want(deployment.Applied, deployment.Revision{Deployment: id, Content: sealed.ID}, sealed.Content)
 		return sealed.Save(ctx, s.db.Store)
 	})
 }
@@ -163,6 +167,10 @@ func (s *Service) seal(ctx context.Context, id string, cluster tree.Cluster) (*r
 	}
 	share := &revision.ClusterDraft{Cluster: cluster}
 	for _, d := range definitions {
+		// The API takes more names than Kubernetes does.
+		if problems := validation.IsDNS1123Subdomain(d.name); len(problems) > 0 {
+			return nil, fault.Invalid.Errorf("network %q needs a name of lower-case letters, digits, '-' and '.' to exist on a cluster: delete it and post it under one", d.name)
+		}
 		objects, err := d.objects()
 		if err != nil {
 			return nil, err
@@ -203,5 +211,5 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	if len(answer.Apps) > 0 {
 		reply.Cluster = answer.Apps[0].Clusters[0]
 	}
-	return resource.JSON(http.StatusOK, reply)
+	return status.Reply(answer, reply)
 }

@@ -56,11 +56,8 @@ func (in inputs) appNames() []string {
 
 // inputsOf reads the inputs of a stored revision. Those of none are blank.
 func (s *Service) inputsOf(ctx context.Context, id store.BlobID) (in inputs, err error) {
-	if id == "" {
-		return in, nil
-	}
 	content, err := s.deployments.Revisions.Content(ctx, id)
-	if err == nil {
+	if err == nil && id != "" {
 		err = json.Unmarshal(content.Inputs, &in)
 	}
 	return in, err

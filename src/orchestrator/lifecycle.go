@@ -2,20 +2,23 @@ package orchestrator
 
 import (
 	"context"
+	"fmt"
 	"net/http"
-	"slices"
+	"strconv"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
-// inTurn runs an action on a group after those that came before it, and again
+// inTurn runs an action on a group, and any others, after those
+// that came before it, and again
 // while it only has to wait for unfinished work.
-func (s *Service) inTurn(r *resource.Request, action func(context.Context) error) error {
-	return fault.Await(r.Context(), func() error { return s.db.InTurn(r.Context(), []store.Key{r.Key}, action) })
+func (s *Service) inTurn(r *resource.Request, action func(context.Context) error, others ...store.Key) error {
+	return fault.Await(r.Context(), func() error { return s.db.InTurn(r.Context(), append(others, r.Key), action) })
 }
 
 // transition is an action that makes no revision.
@@ -44,7 +47,7 @@ func approve(l *deployment.Lifecycle) error {
 
 func terminate(l *deployment.Lifecycle) error {
 	if !l.Terminable() {
-		return wrongState(l, "there is nothing to terminate")
+		return wrongState(l, "it has no live deployment, and its status says how far any termination has got")
 	}
 	l.Terminate()
 	return nil
@@ -68,81 +71,114 @@ func mayUpdate(l *deployment.Lifecycle) error {
 }
 
 func (s *Service) instantiate(r *resource.Request) (*resource.Reply, error) {
-	_, err := s.deploy(r, mayInstantiate)
+	_, err := s.deploy(r, mayInstantiate, s.fromIntents(r.Key, "instantiate"))
 	return resource.Empty(http.StatusAccepted, err)
 }
 
 func (s *Service) update(r *resource.Request) (*resource.Reply, error) {
-	number, err := s.deploy(r, mayUpdate)
+	number, err := s.deploy(r, mayUpdate, s.fromIntents(r.Key, "update"))
 	if err != nil {
 		return nil, err
 	}
 	return resource.JSON(http.StatusAccepted, number)
 }
 
-// deploy makes a revision from the group's intents, wants it, and returns its number.
-func (s *Service) deploy(r *resource.Request, allowed func(*deployment.Lifecycle) error) (number int, err error) {
-	name := tree.GroupOf(r.Key)
-	err = s.inTurn(r, func(ctx context.Context) error {
-		before, err := s.deployments.Load(ctx, r.Key)
-		if err != nil {
-			return err
+// request is the body of an action that takes one.
+type request[S any] struct {
+	Metadata resource.Metadata `json:"metadata"`
+	Spec     S                 `json:"spec"`
+}
+
+func readRequest[S any](r *resource.Request, validate func(S, *resource.Rules)) (request[S], error) {
+	body, err := resource.Body[request[S]](r)
+	if err != nil {
+		return body, err
+	}
+	var rules resource.Rules
+	rules.Text("metadata.description", body.Metadata.Description, 1024)
+	validate(body.Spec, &rules)
+	return body, rules.Err()
+}
+
+type rollbackSpec struct {
+	Revision string `json:"revision"`
+}
+
+// rollback wants an earlier revision again, as it was rendered then.
+func (s *Service) rollback(r *resource.Request) (*resource.Reply, error) {
+	var number int
+	body, err := readRequest(r, func(spec rollbackSpec, rules *resource.Rules) {
+		var err error
+		if number, err = strconv.Atoi(spec.Revision); err != nil {
+			rules.Failf("spec.revision", "%q is not the number of a revision", spec.Revision)
 		}
-		if err := allowed(before); err != nil {
-			return err
-		}
-		if err := s.deployments.RequireRest(ctx, before); err != nil {
-			return err
-		}
-		m, err := s.makeRevision(ctx, name, before)
-		if err != nil {
-			return err
-		}
-		return s.deployments.Change(ctx, r.Key, m.held(), func(ctx context.Context, l *deployment.Lifecycle) error {
-			if err := allowed(l); err != nil {
-				return err
-			}
-			if err := s.admit(ctx, name, m); err != nil {
-				return err
-			}
-			if l.Live() {
-				l.Record(deployment.Updated, l.Current().Instance, l.Current().Number)
-			} else if before.Run != nil && before.Run.ID == m.deployment && l.NextID() != m.deployment {
-				return fault.Unfinished.Errorf("the earlier termination has just finished")
-			}
-			number = l.Want(deployment.Instantiated, m.deployment, m.Sealed).Number
-			return m.Save(ctx, s.db.Store)
-		})
 	})
-	return number, err
-}
-
-func (m *made) held() []store.Key {
-	keys := make([]store.Key, len(m.Content.Holds))
-	for i, hold := range m.Content.Holds {
-		keys[i] = hold.Key
-	}
-	return keys
-}
-
-// admit checks, under the locks, what may have changed while the revision was made.
-func (s *Service) admit(ctx context.Context, name tree.Group, m *made) error {
-	item, err := groups.Get(ctx, s.db, name.Key())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, members, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: m.inputs.Cloud})
-	if err != nil {
-		return err
-	}
-	if item.Doc.Spec.Cloud != m.inputs.Cloud {
-		return fault.Conflict.Errorf("the group names the logical cloud %q, but the revision is for %q", item.Doc.Spec.Cloud, m.inputs.Cloud)
-	}
-	slices.SortFunc(members, tree.Cluster.Compare)
-	for _, target := range m.Content.Targets {
-		if _, member := slices.BinarySearchFunc(members, target.Cluster, tree.Cluster.Compare); !member {
-			return fault.Conflict.Errorf("the cluster %s is no longer in the logical cloud %q", target.Cluster, m.inputs.Cloud)
+	_, err = s.deploy(r, mayUpdate, func(ctx context.Context, l *deployment.Lifecycle) (m *made, err error) {
+		var numbers []int
+		for _, earlier := range l.Series() {
+			if numbers = append(numbers, earlier.Number); earlier.Number == number {
+				m = &made{Sealed: &revision.Sealed{ID: earlier.Content}, place: earlier}
+			}
 		}
+		if m == nil {
+			return nil, fault.Invalid.Errorf("spec.revision: there is no revision %d; the stored ones are %v", number, numbers)
+		}
+		m.place.Cause, m.place.Description = fmt.Sprintf("rollback to %d", number), body.Metadata.Description
+		if m.Content, err = s.deployments.Revisions.Content(ctx, m.ID); err == nil {
+			m.inputs, err = s.inputsOf(ctx, m.ID)
+		}
+		return m, err
+	})
+	return resource.Empty(http.StatusAccepted, err)
+}
+
+type migrateSpec struct {
+	Version string `json:"target-composite-app-version"`
+	Group   string `json:"target-dig-name"`
+}
+
+// migrate hands a live deployment to another group, as an update to its intents.
+func (s *Service) migrate(r *resource.Request) (*resource.Reply, error) {
+	body, err := readRequest(r, func(spec migrateSpec, rules *resource.Rules) {
+		rules.Name("spec.target-composite-app-version", spec.Version, resource.MaxName)
+		rules.Name("spec.target-dig-name", spec.Group, resource.MaxName)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	from := tree.GroupOf(r.Key)
+	to := from
+	if to.Version, to.Name = body.Spec.Version, body.Spec.Group; to == from {
+		return nil, fault.Invalid.Errorf("a group cannot migrate to itself: update delivers changed intents")
+	}
+	mayReceive := func(l *deployment.Lifecycle) error {
+		if l.State() != deployment.Approved {
+			return wrongState(l, "the target of a migration must be Approved")
+		}
+		return nil
+	}
+	return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error {
+		source, err := s.loadFor(ctx, r.Key, mayUpdate)
+		if err != nil {
+			return err
+		}
+		if _, err := groups.Get(ctx, s.db, to.Key()); err != nil {
+			return fmt.Errorf("the target: %w", err)
+		}
+		if _, err := s.loadFor(ctx, to.Key(), mayReceive); err != nil {
+			return err
+		}
+		m, err := s.fromIntents(to.Key(), "migrate from "+from.Version+"/"+from.Name)(ctx, source)
+		if err != nil {
+			return err
+		}
+		m.place.Description = body.Metadata.Description
+		return s.deployments.HandOver(ctx, r.Key, to.Key(), m.held(), func(ctx context.Context, l *deployment.Lifecycle) error {
+			_, err := s.commit(ctx, l, r.Key, m)
+			return err
+		})
+	}, to.Key()))
 }

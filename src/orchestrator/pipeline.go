@@ -9,27 +9,26 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"emco/src/internal/deployment"
+	"emco/src/internal/plugin"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
-// made is a revision that nothing has been stored of yet.
+// made is a revision that is not wanted yet.
 type made struct {
 	*revision.Sealed
-	deployment string
-	inputs     inputs
+	// place is its entry in the history, as far as that is known.
+	place  deployment.Revision
+	inputs inputs
 }
 
-// makeRevision runs the pipeline: snapshot, place, render, act, seal. l is the
-// lifecycle of the deployment that the revision is for.
+// makeRevision runs the pipeline: snapshot, place, render, act, check, seal. l
+// is the lifecycle of the deployment that the revision is for.
 func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployment.Lifecycle) (*made, error) {
-	var previous inputs
-	var err error
-	if l.Live() {
-		if previous, err = s.inputsOf(ctx, l.Run.Wanted); err != nil {
-			return nil, err
-		}
+	previous, err := s.inputsOf(ctx, l.Wanted())
+	if err != nil {
+		return nil, err
 	}
 	in, err := s.snapshot(ctx, name, previous)
 	if err != nil {
@@ -46,11 +45,22 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if err := s.act(ctx, in.Actions, draft); err != nil {
 		return nil, err
 	}
+	if err := draft.Deduplicate(ctx); err != nil {
+		return nil, err
+	}
+	for _, check := range plugin.Stage[plugin.Check](s.plugins) {
+		if err := check.Check(ctx, draft); err != nil {
+			return nil, err
+		}
+	}
 	if draft.Inputs, err = json.Marshal(in); err != nil {
 		return nil, err
 	}
 	sealed, err := draft.Seal(ctx, s.db.ID)
-	return &made{Sealed: sealed, deployment: draft.Deployment, inputs: in}, err
+	if err != nil {
+		return nil, err
+	}
+	return &made{Sealed: sealed, place: deployment.Revision{Deployment: draft.Deployment, Content: sealed.ID}, inputs: in}, nil
 }
 
 // renderAll renders each app once, and gives its objects to all its clusters.

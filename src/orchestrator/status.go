@@ -2,7 +2,6 @@ package orchestrator
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 
 	"emco/src/internal/fault"
@@ -14,9 +13,9 @@ import (
 // identity opens every status reply.
 type identity struct {
 	Project      string `json:"project"`
-	CompositeApp string `json:"composite-app-name"`
-	Version      string `json:"composite-app-version"`
-	Profile      string `json:"composite-profile-name"`
+	CompositeApp string `json:"composite-app-name" v22:"compositeApp"`
+	Version      string `json:"composite-app-version" v22:"compositeAppVersion"`
+	Profile      string `json:"composite-profile-name" v22:"compositeProfile"`
 	Name         string `json:"name"`
 }
 
@@ -36,7 +35,7 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	name := tree.GroupOf(r.Key)
 	id := identity{name.Project, name.CompositeApp, name.Version, cmp.Or(in.CompositeProfile, item.Doc.Spec.Profile), name.Name}
 	if answer.Query.Form != status.Full {
-		return resource.JSON(http.StatusOK, struct {
+		return status.Reply(answer, struct {
 			identity
 			status.Lists
 		}{id, answer.Lists(in.appNames())})
@@ -47,7 +46,7 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 			return nil, fault.Invalid.Errorf("the instance has no app %q", app)
 		}
 	}
-	return resource.JSON(http.StatusOK, struct {
+	return status.Reply(answer, struct {
 		identity
 		status.Overall
 		Apps []status.App `json:"apps,omitempty"`

@@ -11,6 +11,7 @@ import (
 
 	"emco/src/internal/fault"
 	"emco/src/internal/revision"
+	"emco/src/internal/tree"
 	"emco/src/internal/workload"
 )
 
@@ -32,20 +33,37 @@ func (w frozenWorkload) act(ctx context.Context, draft *revision.Draft) error {
 	if !slices.Contains(draft.Apps, w.App) {
 		return fmt.Errorf("there is no app %q: set application-name to one of %s", w.App, strings.Join(draft.Apps, ", "))
 	}
-	annotated := map[*revision.Object]*revision.Object{}
+	// Clusters with the same object and addresses go on sharing one object.
+	type variant struct {
+		object    *revision.Object
+		addresses string
+	}
+	annotated, placed := map[variant]*revision.Object{}, map[tree.Cluster]bool{}
 	for _, c := range draft.Clusters {
 		for i, o := range c.Objects {
 			if o.App != w.App || o.Manifest.GetKind() != w.Kind || o.Manifest.GetName() != w.Name {
 				continue
 			}
-			if annotated[o] == nil {
-				changed, err := annotate(ctx, o, w.Interfaces)
+			interfaces, v := slices.Clone(w.Interfaces), variant{object: o}
+			for n := range interfaces {
+				interfaces[n].addresses = interfaces[n].on(c.Cluster)
+				v.addresses += interfaces[n].IP + " " + interfaces[n].MAC + " "
+			}
+			if annotated[v] == nil {
+				changed, err := annotate(ctx, o, interfaces)
 				if err != nil {
 					return fmt.Errorf("%s: %w", o, err)
 				}
-				annotated[o] = changed
+				annotated[v] = changed
 			}
-			c.Objects[i] = annotated[o]
+			c.Objects[i], placed[c.Cluster] = annotated[v], true
+		}
+	}
+	for _, i := range w.Interfaces {
+		for _, c := range i.Clusters {
+			if !placed[c.cluster()] {
+				fault.Warn(ctx, "interface %q has an address for the cluster %s, where its workload does not run", i.Intent, c.cluster())
+			}
 		}
 	}
 	if len(annotated) == 0 {

@@ -11,17 +11,28 @@ import (
 	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
 	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
 )
 
 // Service is the ovnaction controller.
 type Service struct {
-	db resource.DB
+	db       resource.DB
+	networks Networks
 }
 
-var _ plugin.Action = (*Service)(nil)
+// Networks knows the networks of clusters.
+type Networks interface {
+	Networks(ctx context.Context, cluster tree.Cluster) (map[string]workload.Network, error)
+}
+
+var (
+	_ plugin.Action = (*Service)(nil)
+	_ plugin.Check  = (*Service)(nil)
+)
 
 // New returns the service.
-func New(db resource.DB) *Service { return &Service{db: db} }
+func New(db resource.DB, networks Networks) *Service { return &Service{db: db, networks: networks} }
 
 // Declare adds the service's routes.
 func (s *Service) Declare(routes resource.Routes) {

@@ -2,6 +2,7 @@ package ovnaction
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"net/netip"
 	"strings"
@@ -42,6 +43,28 @@ type interfaceSpec struct {
 	Network        string `json:"name"`
 	DefaultGateway string `json:"defaultGateway"`
 	addresses
+	// Clusters gives named clusters other addresses.
+	Clusters []clusterAddresses `json:"clusters,omitempty"`
+}
+
+type clusterAddresses struct {
+	Provider string `json:"cluster-provider"`
+	Cluster  string `json:"cluster-name"`
+	addresses
+}
+
+func (c clusterAddresses) cluster() tree.Cluster {
+	return tree.Cluster{Provider: c.Provider, Name: c.Cluster}
+}
+
+// on returns the addresses that the interface has on a cluster.
+func (s interfaceSpec) on(cluster tree.Cluster) addresses {
+	for _, c := range s.Clusters {
+		if c.cluster() == cluster {
+			return addresses{IP: cmp.Or(c.IP, s.IP), MAC: cmp.Or(c.MAC, s.MAC)}
+		}
+	}
+	return s.addresses
 }
 
 type addresses struct {
@@ -57,12 +80,26 @@ var interfaceIntents = resource.Kind[interfaceIntent]{
 		i.Spec.DefaultGateway = strings.ToLower(cmp.Or(i.Spec.DefaultGateway, "false"))
 		r.OneOf("spec.defaultGateway", i.Spec.DefaultGateway, "true", "false")
 		i.Spec.validate("spec", r)
+		named := map[tree.Cluster]bool{}
+		for n, c := range i.Spec.Clusters {
+			field := fmt.Sprintf("spec.clusters[%d]", n)
+			r.Name(field+".cluster-provider", c.Provider, resource.MaxName)
+			r.Name(field+".cluster-name", c.Cluster, resource.MaxName)
+			c.validate(field, r)
+			if c.addresses == (addresses{}) {
+				r.Failf(field, "needs an ipAddress or a macAddress")
+			}
+			if named[c.cluster()] {
+				r.Failf(field, "names the cluster %s again", c.cluster())
+			}
+			named[c.cluster()] = true
+		}
 	},
 }
 
 func (a addresses) validate(field string, r *resource.Rules) {
-	if ip, err := netip.ParseAddr(a.IP); a.IP != "" && (err != nil || ip.Zone() != "") {
-		r.Failf(field+".ipAddress", "%q is not an IP address without a prefix length, such as 10.7.0.20", a.IP)
+	if ip, err := netip.ParseAddr(a.IP); a.IP != "" && (err != nil || ip.Zone() != "" || ip.IsUnspecified() || ip.IsMulticast()) {
+		r.Failf(field+".ipAddress", "%q is not a host's IP address without a prefix length, such as 10.7.0.20", a.IP)
 	}
 	if _, err := net.ParseMAC(a.MAC); a.MAC != "" && err != nil {
 		r.Failf(field+".macAddress", "%q is not a MAC address such as 02:00:00:07:00:14", a.MAC)

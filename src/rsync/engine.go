@@ -3,6 +3,7 @@ package rsync
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/health"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -20,6 +22,7 @@ type engine struct {
 	state     state
 	revisions *revision.Reader
 	clusters  *pool
+	health    *health.Hub
 	workers   sync.WaitGroup
 
 	mu          sync.Mutex
@@ -49,13 +52,14 @@ type unit struct {
 	ledger  ledger
 	working bool
 	// trouble is why the last round could not be planned or finished.
-	trouble string
-	claimed []plan.ID
+	trouble  string
+	claimed  []plan.ID
+	interest health.Interest
 }
 
 func newEngine(ctx context.Context, s state, revisions *revision.Reader, clusters *pool) *engine {
 	return &engine{
-		ctx: ctx, state: s, revisions: revisions, clusters: clusters,
+		ctx: ctx, state: s, revisions: revisions, clusters: clusters, health: health.NewHub(ctx, clusters.get),
 		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{}, forgotten: map[string]time.Time{},
 	}
 }
@@ -241,7 +245,10 @@ func (e *engine) progress(id string) (progress *rsyncpb.Progress, changed <-chan
 	for cluster, u := range d.units {
 		if !u.done() {
 			progress.Unfinished = append(progress.Unfinished, cluster.String())
+			progress.Revisions = append(progress.Revisions, u.ledger.Reached, u.ledger.Revision)
 		}
 	}
+	slices.Sort(progress.Revisions)
+	progress.Revisions = slices.DeleteFunc(slices.Compact(progress.Revisions), func(name string) bool { return name == "" })
 	return progress, d.changed, true
 }

@@ -1,39 +1,47 @@
 package rsync
 
 import (
-	"fmt"
 	"slices"
 
 	"emco/src/internal/revision"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/plan"
 )
 
 // claim reserves the wanted objects that are free for u, in one go, and returns
-// the other deployments' holds on what u wants or has.
+// the other deployments' holds.
 func (e *engine) claim(u *unit, inv plan.Inventory, wanted []plan.Wanted) map[plan.ID]plan.Holder {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	others := e.others(u.deployment.id, u.deployment.want.Owner, u.cluster, inv, wanted)
+	for _, w := range wanted {
+		if _, held := others[w.ID]; !held || w.ID.Shared() {
+			e.hold(u, w.ID)
+		}
+	}
+	return others
+}
+
+// others returns who else holds what a deployment of owner wants or has.
+func (e *engine) others(deployment string, owner store.Key, cluster tree.Cluster, inv plan.Inventory, wanted []plan.Wanted) map[plan.ID]plan.Holder {
 	others := map[plan.ID]plan.Holder{}
 	find := func(id, within plan.ID) {
-		for _, other := range e.holders[u.cluster][within] {
-			if other != u {
-				others[id] = describe(other, within, u)
+		for _, other := range e.holders[cluster][within] {
+			if other.deployment.id != deployment {
+				others[id] = describe(other, within, owner)
 			}
 		}
 	}
 	for _, w := range wanted {
 		find(w.ID, w.ID)
-		if _, held := others[w.ID]; !held || w.ID.Shared() {
-			e.hold(u, w.ID)
-		}
 	}
 	for id := range inv.Items {
 		find(id, id)
 		if id.GroupKind != revision.Namespace {
 			continue
 		}
-		for object := range e.holders[u.cluster] {
+		for object := range e.holders[cluster] {
 			if object.Namespace == id.Name {
 				find(id, object)
 			}
@@ -42,16 +50,9 @@ func (e *engine) claim(u *unit, inv plan.Inventory, wanted []plan.Wanted) map[pl
 	return others
 }
 
-// describe tells the users of asker who holds an object. They learn no names
-// from another project.
-func describe(holder *unit, id plan.ID, asker *unit) plan.Holder {
-	owner := holder.deployment.want.Owner
-	name := "a deployment of another project"
-	if cluster := tree.ClusterOf(owner); cluster != (tree.Cluster{}) {
-		name = fmt.Sprintf("the networks of cluster %s", cluster)
-	} else if tree.Root(owner) == tree.Root(asker.deployment.want.Owner) {
-		name = string(owner)
-	}
+// describe tells the users of asker who holds an object.
+func describe(holder *unit, id plan.ID, asker store.Key) plan.Holder {
+	name := tree.Describe(holder.deployment.want.Owner, asker)
 	item, has := holder.ledger.Inventory.Items[id]
 	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || (has && item.Unwanted)
 	return plan.Holder{Name: name, Leaving: leaving && !holder.deployment.want.Stopped}
@@ -67,7 +68,8 @@ func (e *engine) hold(u *unit, id plan.ID) {
 	}
 }
 
-// adopt makes a stored ledger the unit's, and its items all that the unit holds.
+// adopt makes a stored ledger the unit's, and its items all that the unit
+// holds and has watched.
 func (e *engine) adopt(u *unit, l ledger) {
 	holders := e.holders[u.cluster]
 	for _, id := range u.claimed {
@@ -77,6 +79,7 @@ func (e *engine) adopt(u *unit, l ledger) {
 		}
 	}
 	u.ledger, u.claimed = l, nil
+	u.interest = e.health.Follow(u.interest, u.cluster, l.Inventory)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)
 	}

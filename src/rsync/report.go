@@ -40,25 +40,26 @@ func (e *engine) view(id string) (view, bool) {
 	return v, true
 }
 
-func (e *engine) report(ctx context.Context, v view) (*rsyncpb.ReportResponse, error) {
+func (e *engine) report(ctx context.Context, v view, live bool) (*rsyncpb.ReportResponse, error) {
 	response := &rsyncpb.ReportResponse{Generation: v.want.Generation}
 	for _, u := range v.units {
 		report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done, Reason: u.trouble}
-		switch contact := e.clusters.contact(u.cluster); {
+		contact := e.clusters.contact(u.cluster)
+		switch {
 		case contact.Err != nil:
 			report.Connectivity, report.Reason = rsyncpb.ClusterReport_CONNECTIVITY_RETRYING, contact.Err.Error()
 		case contact.Tried:
 			report.Connectivity = rsyncpb.ClusterReport_CONNECTIVITY_AVAILABLE
 		}
-		if !u.done {
-			var list revision.List
-			if u.goal.List != "" {
-				var err error
-				if list, err = e.revisions.List(ctx, u.goal.List); err != nil {
-					return nil, err
-				}
+		if !u.done || live {
+			list, err := e.revisions.List(ctx, u.goal.List)
+			if err != nil {
+				return nil, err
 			}
 			report.Objects = u.differences(list)
+			if live {
+				report.Sightings = u.sightings(e.health, list, contact.Err)
+			}
 		}
 		if len(v.want.Goals) == 0 {
 			report.Objects = append(report.Objects, u.kept()...)
@@ -74,11 +75,9 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 	inv := u.ledger.Inventory
 	rest := maps.Clone(inv.Items)
 	add := func(id plan.ID, report *rsyncpb.ObjectReport) {
-		if note, ok := inv.Notes[id]; ok && u.ledger.Goal == u.goal {
-			report.Reason = note.Reason
-			if note.Failed {
-				report.State = rsyncpb.ObjectReport_STATE_FAILED
-			}
+		note := u.note(id)
+		if report.Reason = cmp.Or(note.Reason, report.GetReason()); note.Failed {
+			report.State = rsyncpb.ObjectReport_STATE_FAILED
 		}
 		reports = append(reports, report)
 	}
@@ -90,9 +89,19 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(rest), plan.ID.Compare) {
-		add(id, &rsyncpb.ObjectReport{Object: objectOf(id, rest[id].App, rest[id].APIVersion), Reason: "it is to be deleted"})
+		add(id, &rsyncpb.ObjectReport{Object: objectOf(id, rest[id].App, rest[id].APIVersion), Reason: toBeDeleted})
 	}
 	return reports
+}
+
+const toBeDeleted = "it is to be deleted"
+
+// note returns an object's note, unless that is from work on another goal.
+func (u unitView) note(id plan.ID) plan.Note {
+	if u.ledger.Goal != u.goal {
+		return plan.Note{}
+	}
+	return u.ledger.Inventory.Notes[id]
 }
 
 // identity finds an entry in the inventory, which knows if it has a namespace.

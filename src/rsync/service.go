@@ -17,6 +17,7 @@ import (
 	"emco/src/internal/kubeconfig"
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -147,8 +148,36 @@ func (s *Service) Report(ctx context.Context, request *rsyncpb.ReportRequest) (*
 	if !ok {
 		return nil, errUnknown
 	}
-	report, err := e.report(ctx, view)
+	report, err := e.report(ctx, view, request.GetLive())
 	return report, unavailable(err)
+}
+
+// Fetch implements rsyncpb.RsyncServer.
+func (s *Service) Fetch(ctx context.Context, request *rsyncpb.FetchRequest) (*rsyncpb.FetchResponse, error) {
+	cluster, err := tree.ParseCluster(request.GetCluster())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	objects, err := s.clusters.fetch(ctx, cluster, request.GetObjects())
+	return &rsyncpb.FetchResponse{Objects: objects}, unavailable(err)
+}
+
+// Preview implements rsyncpb.RsyncServer.
+func (s *Service) Preview(ctx context.Context, request *rsyncpb.PreviewRequest) (*rsyncpb.PreviewResponse, error) {
+	want, err := wantOf(request.GetWant())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	e, err := s.current()
+	if err != nil {
+		return nil, err
+	}
+	unsaved := map[store.BlobID][]byte{}
+	for id, data := range request.GetBlobs() {
+		unsaved[store.BlobID(id)] = data
+	}
+	clusters, err := e.preview(ctx, request.GetWant().GetDeployment(), want, s.revisions.With(unsaved))
+	return &rsyncpb.PreviewResponse{Clusters: clusters}, unavailable(err)
 }
 
 var errUnknown = status.Error(codes.NotFound, "rsync does not know this deployment")

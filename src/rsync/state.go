@@ -24,6 +24,7 @@ const (
 // want is what a deployment wants. It is never changed, only replaced.
 type want struct {
 	Generation int64                 `json:"generation"`
+	Revision   string                `json:"revision,omitempty"`
 	Owner      store.Key             `json:"owner"`
 	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
 	Stopped    bool                  `json:"stopped,omitempty"`
@@ -41,6 +42,9 @@ type ledger struct {
 	Goal      goal           `json:"goal"`
 	Done      bool           `json:"done,omitempty"`
 	Inventory plan.Inventory `json:"inventory"`
+	// Revision is the one that it was last planned for, and Reached the last that was done.
+	Revision string `json:"revision,omitempty"`
+	Reached  string `json:"reached,omitempty"`
 }
 
 // blank reports whether the ledger has nothing to remember.
@@ -49,7 +53,10 @@ func (l ledger) blank() bool {
 }
 
 func wantOf(request *rsyncpb.WantRequest) (want, error) {
-	w := want{Generation: request.GetGeneration(), Owner: store.Key(request.GetOwner()), Stopped: request.GetStopped(), Goals: map[tree.Cluster]goal{}}
+	w := want{
+		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
+		Stopped: request.GetStopped(), Goals: map[tree.Cluster]goal{},
+	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {
 		return w, errors.New("a deployment needs an id without '/' or '-', and a generation above zero")
 	}

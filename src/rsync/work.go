@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"emco/src/internal/revision"
+	"emco/src/internal/tree"
 	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
@@ -26,11 +28,11 @@ const (
 func (e *engine) work(u *unit) {
 	pause := firstPause
 	for {
-		g, ok := e.next(u)
+		w, ok := e.next(u)
 		if !ok {
 			return
 		}
-		progress, err := e.round(e.ctx, u, g)
+		progress, err := e.round(e.ctx, u, w)
 		longest := e.conclude(u, err)
 		if progress && err == nil {
 			pause = firstPause
@@ -46,13 +48,13 @@ func (e *engine) work(u *unit) {
 	}
 }
 
-// next returns the goal of the unit's next round, or ends its work.
-func (e *engine) next(u *unit) (goal, bool) {
+// next returns the want of the unit's next round, or ends its work.
+func (e *engine) next(u *unit) (want, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	d := u.deployment
 	if e.ctx.Err() == nil && !d.want.Stopped && !u.reached() {
-		return u.goal(), true
+		return d.want, true
 	}
 	u.working = false
 	if u.reached() {
@@ -62,7 +64,7 @@ func (e *engine) next(u *unit) (goal, bool) {
 		}
 	}
 	d.announce()
-	return goal{}, false
+	return want{}, false
 }
 
 // conclude records how a round ended, and returns the longest pause to take.
@@ -86,27 +88,24 @@ func (e *engine) conclude(u *unit, err error) time.Duration {
 }
 
 // round looks, plans, stores the inventory, takes the steps, and stores it again.
-func (e *engine) round(ctx context.Context, u *unit, g goal) (progress bool, err error) {
-	cluster, err := e.clusters.get(ctx, u.cluster)
+func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err error) {
+	g := w.Goals[u.cluster]
+	list, err := e.revisions.List(ctx, g.List)
 	if err != nil {
 		return false, err
 	}
-	wanted, err := e.wanted(ctx, cluster, g)
+	s, err := e.situate(ctx, u.cluster, g, list, u.ledger.Inventory) // only this goroutine replaces the ledger
 	if err != nil {
 		return false, err
 	}
-	before, err := identified(ctx, cluster, u.ledger.Inventory) // only this goroutine replaces the ledger
-	if err != nil {
-		return false, err
-	}
-	round := cluster.Round(u.deployment.id, e.revisions)
-	live, err := round.Observe(ctx, before, wanted)
+	before, wanted, round := s.inventory, s.wanted, s.cluster.Round(u.deployment.id, e.revisions)
+	live, err := round.Observe(ctx, before, wanted, plan.Survey(before, wanted))
 	if err != nil {
 		return false, err
 	}
 	live.Holders = e.claim(u, before, wanted)
 	p := plan.Next(before, wanted, live)
-	if err := e.save(ctx, u, g, p.Inventory, wanted); err != nil {
+	if err := e.save(ctx, u, w, p.Inventory, wanted); err != nil {
 		return false, err
 	}
 
@@ -124,32 +123,34 @@ func (e *engine) round(ctx context.Context, u *unit, g goal) (progress bool, err
 		return outcomes
 	})
 	progress = progress || p.Inventory.Done(wanted) || len(p.Inventory.Items) < len(before.Items)
-	return progress, cmp.Or(e.save(ctx, u, g, p.Inventory, wanted), sendErr)
+	return progress, cmp.Or(e.save(ctx, u, w, p.Inventory, wanted), sendErr)
 }
 
-// wanted reads a goal's objects, with their identities on the cluster.
-func (e *engine) wanted(ctx context.Context, cluster *kube.Cluster, g goal) ([]plan.Wanted, error) {
-	if g.List == "" {
-		return nil, nil
+// situation is a goal and an inventory, by the identities that their cluster gives.
+type situation struct {
+	cluster   *kube.Cluster
+	wanted    []plan.Wanted
+	inventory plan.Inventory
+}
+
+func (e *engine) situate(ctx context.Context, name tree.Cluster, g goal, list revision.List, inv plan.Inventory) (s situation, err error) {
+	if s.cluster, err = e.clusters.get(ctx, name); err != nil {
+		return s, err
 	}
-	list, err := e.revisions.List(ctx, g.List)
-	if err != nil {
-		return nil, err
-	}
-	wanted := make([]plan.Wanted, 0, len(list.Entries))
 	seen := map[plan.ID]bool{}
 	for _, entry := range list.Entries {
-		id, err := cluster.Identify(ctx, entry.GroupVersionKind(), entry.Namespace, g.Namespace, entry.Name)
+		id, err := s.cluster.Identify(ctx, entry.GroupVersionKind(), entry.Namespace, g.Namespace, entry.Name)
 		if err != nil {
-			return nil, err
+			return s, err
 		}
 		// An object of no namespace may be listed under two.
 		if !seen[id] {
 			seen[id] = true
-			wanted = append(wanted, plan.Wanted{ID: id, Entry: entry})
+			s.wanted = append(s.wanted, plan.Wanted{ID: id, Entry: entry})
 		}
 	}
-	return wanted, nil
+	s.inventory, err = identified(ctx, s.cluster, inv)
+	return s, err
 }
 
 // identified corrects the items that were entered before the cluster served
@@ -170,8 +171,12 @@ func identified(ctx context.Context, cluster *kube.Cluster, inv plan.Inventory) 
 }
 
 // save stores the unit's ledger if it has changed.
-func (e *engine) save(ctx context.Context, u *unit, g goal, inv plan.Inventory, wanted []plan.Wanted) (err error) {
-	l, old := ledger{Goal: g, Done: inv.Done(wanted), Inventory: inv.Clone()}, u.ledger
+func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, wanted []plan.Wanted) (err error) {
+	old := u.ledger
+	l := ledger{Goal: w.Goals[u.cluster], Done: inv.Done(wanted), Inventory: inv.Clone(), Revision: w.Revision, Reached: old.Reached}
+	if l.Done {
+		l.Reached = w.Revision
+	}
 	switch key := ledgerKey(u.deployment.id, u.cluster); {
 	case l.Goal == old.Goal && l.Done == old.Done && maps.Equal(inv.Notes, old.Inventory.Notes) &&
 		maps.Equal(inv.Kept, old.Inventory.Kept) && reflect.DeepEqual(inv.Items, old.Inventory.Items):

@@ -119,11 +119,14 @@ func (m *Manager) persist(ctx context.Context, owner store.Key) {
 // deliver sees the owner's present generation through.
 func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
 	l, err := m.Load(ctx, owner)
+	if err == nil && l.handedOver {
+		return m.finishHandOver(ctx, owner)
+	}
 	if err != nil || l.Run == nil || l.Run.Settled {
 		return err
 	}
 	run := l.Run
-	if err := m.want(ctx, owner, run); err != nil {
+	if err := m.want(ctx, l); err != nil {
 		return err
 	}
 	if run.Stopped {
@@ -144,26 +147,30 @@ func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
 		if len(progress.GetUnfinished()) == 0 {
 			return m.settle(ctx, owner, run)
 		}
-		if leaving := stillLeaving(run.Leaving, progress.GetUnfinished()); len(leaving) < len(run.Leaving) {
-			run.Leaving = leaving
-			err = m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Leaving = leaving })
+		leaving := stillLeaving(run.Leaving, progress.GetUnfinished())
+		lagging := slices.DeleteFunc(progress.GetRevisions(), func(instance string) bool {
+			return instance == run.Good || instance == l.Current().Instance
+		})
+		if len(leaving) < len(run.Leaving) || !slices.Equal(lagging, run.Lagging) {
+			run.Leaving, run.Lagging = leaving, lagging
+			err = m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Leaving, l.Run.Lagging = leaving, lagging })
 		}
 	}
 	return err
 }
 
-func (m *Manager) want(ctx context.Context, owner store.Key, run *Run) error {
-	request := &rsyncpb.WantRequest{Deployment: run.ID, Generation: run.Generation, Owner: string(owner), Stopped: run.Stopped}
-	if run.Wanted != "" {
-		content, err := m.Revisions.Content(ctx, run.Wanted)
-		if err != nil {
-			return err
-		}
-		request.Targets = targetsOf(content)
+func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
+	content, err := m.Revisions.Content(ctx, l.Run.Wanted)
+	if err != nil {
+		return err
+	}
+	request := &rsyncpb.WantRequest{
+		Deployment: l.Run.ID, Generation: l.Run.Generation, Revision: l.Current().Instance,
+		Owner: string(l.Owner), Targets: targetsOf(content), Stopped: l.Run.Stopped,
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := m.rsync.Want(ctx, request, grpc.WaitForReady(true))
+	_, err = m.rsync.Want(ctx, request, grpc.WaitForReady(true))
 	return err
 }
 
@@ -187,9 +194,11 @@ func stillLeaving(holds []revision.Hold, unfinished []string) []revision.Hold {
 // over what rsync still knows, so that rsync can forget the deployment.
 func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
 	if run.Wanted != "" {
-		return m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Settled, l.Run.Leaving = true, nil })
+		return m.amend(ctx, owner, run, func(l *Lifecycle) {
+			l.Run.Settled, l.Run.Good, l.Run.Leaving, l.Run.Lagging = true, l.Current().Instance, nil, nil
+		})
 	}
-	report, err := m.report(ctx, run)
+	report, err := m.report(ctx, run, false)
 	if err != nil {
 		return err
 	}

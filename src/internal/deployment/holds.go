@@ -3,6 +3,8 @@ package deployment
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc/status"
@@ -30,6 +32,41 @@ func (m *Manager) Claims(ctx context.Context, except store.Key, keys ...store.Ke
 		asked[key], tags[i] = true, held+key
 	}
 	return m.claims(ctx, except, tags, func(hold revision.Hold) bool { return asked[hold.Key] })
+}
+
+// Addresses returns the static addresses that are held on a network.
+func (m *Manager) Addresses(ctx context.Context, cluster tree.Cluster, network string) ([]Claim, error) {
+	return m.claims(ctx, "", []store.Key{held + cluster.NetworkKey(network)}, func(hold revision.Hold) bool {
+		return hold.Address.Network == network && tree.ClusterOf(hold.Key) == cluster
+	})
+}
+
+// RequireAddresses fails if another deployment has one of the static addresses
+// that owner's is to hold: with Unfinished if it is only waiting for pods to end.
+func (m *Manager) RequireAddresses(ctx context.Context, owner store.Key, holds []revision.Hold) (err error) {
+	wanted := map[store.Key]revision.Hold{}
+	for _, hold := range holds {
+		if hold.Address.Value != "" {
+			wanted[hold.Key] = hold
+		}
+	}
+	claims, err := m.Claims(ctx, owner, slices.Collect(maps.Keys(wanted))...)
+	for _, claim := range claims {
+		mine, holder := wanted[claim.Key], tree.Describe(claim.Owner, owner)
+		if tree.Root(claim.Owner) == tree.Root(owner) {
+			holder = fmt.Sprintf("%s in %s", claim.By, holder)
+		}
+		what := fmt.Sprintf("%s asks for %s of cluster %s, which", mine.By, mine.Address, tree.ClusterOf(claim.Key))
+		switch {
+		case claim.Advisory:
+			fault.Warn(ctx, "%s asks for %s, which %s has on a network of the same VLAN and subnet", mine.By, mine.Address, holder)
+		case claim.Leaving && !claim.Stopped:
+			err = fault.Unfinished.Errorf("%s %s has not released yet: wait for its pod to end, or choose another address", what, holder)
+		default:
+			return fault.Conflict.Errorf("%s is held by %s: choose another address, or release it there first", what, holder)
+		}
+	}
+	return err
 }
 
 func (m *Manager) claims(ctx context.Context, except store.Key, tags []store.Key, match func(revision.Hold) bool) (claims []Claim, err error) {
@@ -68,8 +105,11 @@ func (m *Manager) RequireFree(ctx context.Context, except store.Key, keys ...sto
 		return err
 	}
 	for _, claim := range claims {
-		if !claim.Leaving || claim.Stopped {
+		if !claim.Leaving {
 			return fault.Conflict.Errorf("%s is in use by %s: terminate that first", claim.Key, claim.Owner)
+		}
+		if claim.Stopped {
+			return fault.Conflict.Errorf("%s is in use by %s, whose work was stopped: terminate that, or stop its termination and delete it", claim.Key, claim.Owner)
 		}
 	}
 	l, err := m.Load(ctx, claims[0].Owner)
@@ -97,7 +137,7 @@ func (m *Manager) RequireRest(ctx context.Context, l *Lifecycle) error {
 	if l.Live() || l.ended() {
 		return nil
 	}
-	snapshot, err := m.Inspect(ctx, l, "")
+	snapshot, err := m.Inspect(ctx, l, l.Current().Instance)
 	if err != nil || snapshot.Phase == PhaseTerminateFailed {
 		return err
 	}

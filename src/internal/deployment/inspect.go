@@ -22,6 +22,33 @@ const reportTimeout = 5 * time.Second
 // Inspect returns the state of an instance, or with "" of the last action's.
 // That rsync cannot be asked is a reason in the result, not an error.
 func (m *Manager) Inspect(ctx context.Context, l *Lifecycle, instance string) (Snapshot, error) {
+	return m.inspect(ctx, l, instance, false)
+}
+
+// InspectLive is Inspect with sightings.
+func (m *Manager) InspectLive(ctx context.Context, l *Lifecycle, instance string) (Snapshot, error) {
+	s, err := m.inspect(ctx, l, instance, true)
+	s.unseen()
+	return s, err
+}
+
+// Fetch reads sighted objects from their cluster. One that has gone is empty.
+func (m *Manager) Fetch(ctx context.Context, cluster tree.Cluster, objects []Object) ([][]byte, error) {
+	request := &rsyncpb.FetchRequest{Cluster: cluster.String()}
+	for _, o := range objects {
+		request.Objects = append(request.Objects, &rsyncpb.Object{ApiVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	response, err := m.rsync.Fetch(ctx, request)
+	if err != nil {
+		return nil, errors.New(status.Convert(err).Message())
+	}
+	return response.GetObjects(), nil
+}
+
+func (m *Manager) inspect(ctx context.Context, l *Lifecycle, instance string, live bool) (Snapshot, error) {
+	asked := instance
 	if instance = cmp.Or(instance, l.last().Instance); instance == "" {
 		return Snapshot{}, nil
 	}
@@ -52,7 +79,17 @@ func (m *Manager) Inspect(ctx context.Context, l *Lifecycle, instance string) (S
 		}
 		return s, err
 	}
-	report, err := m.report(ctx, run)
+	report, err := m.report(ctx, run, live)
+	if errors.Is(err, errBehind) {
+		now, err := m.Load(ctx, l.Owner)
+		if err != nil {
+			return s, err
+		}
+		if now.version != l.version || now.handedOver { // it may be l that is behind
+			*l = *now
+			return m.inspect(ctx, l, asked, live)
+		}
+	}
 	if err != nil {
 		return m.withoutReport(ctx, l, s, err)
 	}
@@ -79,10 +116,10 @@ func (l *Lifecycle) outcomeOf(instance string) Phase {
 var errBehind = errors.New("the request is stored, and on its way to rsync")
 
 // report asks rsync about run, by cluster.
-func (m *Manager) report(ctx context.Context, run *Run) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
+func (m *Manager) report(ctx context.Context, run *Run, live bool) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID})
+	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID, Live: live})
 	if err != nil && status.Code(err) != codes.NotFound {
 		return nil, fmt.Errorf("rsync cannot be asked: %s", status.Convert(err).Message())
 	}
@@ -104,14 +141,6 @@ func (m *Manager) report(ctx context.Context, run *Run) (map[tree.Cluster]*rsync
 func (m *Manager) withoutReport(ctx context.Context, l *Lifecycle, s Snapshot, cause error) (Snapshot, error) {
 	s.Reason = cause.Error()
 	if errors.Is(cause, errBehind) {
-		now, err := m.Load(ctx, l.Owner)
-		if err != nil {
-			return s, err
-		}
-		if now.version != l.version { // it is l that is behind
-			*l = *now
-			return m.Inspect(ctx, l, "")
-		}
 		if l.Run.Settled { // rsync has lost its state, and must be told again
 			defer m.wake(l.Owner)
 			if err := m.amend(ctx, l.Owner, l.Run, func(l *Lifecycle) { l.Run.Settled = false }); err != nil {

@@ -5,6 +5,7 @@
 package deployment
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"slices"
@@ -51,17 +52,29 @@ type Lifecycle struct {
 	Revisions []Revision `json:"revisions,omitempty"`
 	// Run is the latest deployment, if there has been one.
 	Run *Run `json:"run,omitempty"`
+	// Successor is the owner that the run is being handed to; see HandOver.
+	Successor store.Key `json:"successor,omitempty"`
 
 	version int64
+	// handedOver is set if the stored record still has the run that it handed on.
+	handedOver bool
 }
 
 // Revision is one revision's place in a history.
 type Revision struct {
-	Deployment string       `json:"deployment"`
-	Instance   string       `json:"instance"`
-	Number     int          `json:"number"`
-	Time       time.Time    `json:"time"`
-	Content    store.BlobID `json:"content"`
+	Deployment string `json:"deployment"`
+	// Instance names the content. A rollback repeats an earlier one.
+	Instance string `json:"instance"`
+	// Number counts from 1 within a series, which is named after its first instance.
+	Number  int          `json:"number"`
+	Series  string       `json:"series"`
+	Time    time.Time    `json:"time"`
+	Content store.BlobID `json:"content"`
+
+	Cause       string `json:"cause,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Changes holds its differences from the revision before, as JSON.
+	Changes store.BlobID `json:"changes,omitempty"`
 }
 
 // Run is one deployment, from its instantiation until it is Terminated.
@@ -80,6 +93,10 @@ type Run struct {
 	// which stand until their cluster has caught up.
 	Holds   []revision.Hold `json:"holds,omitempty"`
 	Leaving []revision.Hold `json:"leaving,omitempty"`
+	// Good is the last instance that all clusters reached. Lagging are those
+	// that clusters which are behind still have, wholly or in part.
+	Good    string   `json:"good,omitempty"`
+	Lagging []string `json:"lagging,omitempty"`
 	// Kept are the objects that termination left behind on purpose.
 	Kept map[tree.Cluster][]Object `json:"kept,omitempty"`
 }
@@ -94,8 +111,22 @@ func (l *Lifecycle) last() Action {
 	return l.Actions[len(l.Actions)-1]
 }
 
+// Wanted returns the content of the wanted revision, if there is one.
+func (l *Lifecycle) Wanted() store.BlobID {
+	if l.Run == nil {
+		return ""
+	}
+	return l.Run.Wanted
+}
+
 // Live reports whether a revision is wanted.
-func (l *Lifecycle) Live() bool { return l.Run != nil && l.Run.Wanted != "" }
+func (l *Lifecycle) Live() bool { return l.Wanted() != "" }
+
+// Continues reports whether a revision that was made for the deployment NextID
+// of an earlier reading can still be wanted.
+func (l *Lifecycle) Continues(deployment string) bool {
+	return l.ended() != (l.Run != nil && l.Run.ID == deployment)
+}
 
 // Terminable reports whether Terminate has something to begin or to take up again.
 func (l *Lifecycle) Terminable() bool { return l.Live() || (l.Run != nil && l.Run.Stopped) }
@@ -129,22 +160,52 @@ func (l *Lifecycle) Record(state State, instance string, number int) {
 	l.Actions = l.Actions[max(0, len(l.Actions)-maxActions):]
 }
 
+// Series returns the stored revisions since the last instantiate or migrate.
+func (l *Lifecycle) Series() []Revision {
+	return slices.DeleteFunc(slices.Clone(l.Revisions), func(r Revision) bool { return r.Series != l.Current().Series })
+}
+
 // Want makes a stored revision of the deployment NextID the wanted one, and
-// records state for it.
-func (l *Lifecycle) Want(state State, deployment string, sealed *revision.Sealed) Revision {
-	r := Revision{Deployment: deployment, Instance: newID(), Number: 1, Time: time.Now().UTC(), Content: sealed.ID}
-	if l.Live() {
-		r.Number = l.Current().Number + 1
-	}
+// records state for it. It numbers the revision, and names it if it is new.
+func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revision {
+	previous := l.Current()
+	follows := l.Live() && l.State() != Approved // a run that was just handed over starts a series
 	if l.ended() {
-		r.Instance = deployment
-		l.Run = &Run{ID: deployment, Local: true}
+		r.Instance = r.Deployment
+		l.Run = &Run{ID: r.Deployment, Local: true}
 	}
-	l.Run.Local = l.Run.Local && len(sealed.Content.Targets) == 0
-	l.Run.move(r.Content, sealed.Content.Holds)
+	r.Instance, r.Time = cmp.Or(r.Instance, newID()), time.Now().UTC()
+	if r.Number, r.Series = 1, r.Instance; follows {
+		r.Number, r.Series = previous.Number+1, previous.Series
+		if state == Instantiated {
+			l.Record(Updated, previous.Instance, previous.Number)
+		}
+		if !l.Run.Settled {
+			l.Run.Lagging = append(l.Run.Lagging, previous.Instance) // until rsync says otherwise
+		}
+	}
+	l.Run.Local = l.Run.Local && len(content.Targets) == 0
+	l.Run.move(r.Content, content.Holds)
 	l.Revisions = append(l.Revisions, r)
 	l.Record(state, r.Instance, r.Number)
 	return r
+}
+
+// collect drops all but the last keep revisions and those still in use.
+func (l *Lifecycle) collect(keep int) {
+	var inUse []string
+	if !l.ended() {
+		inUse = append(slices.Clone(l.Run.Lagging), l.Run.Good)
+	}
+	var kept []Revision
+	for _, r := range slices.Backward(l.Revisions) {
+		if len(kept) < keep || slices.Contains(inUse, r.Instance) {
+			kept = append(kept, r)
+			inUse = slices.DeleteFunc(inUse, func(instance string) bool { return instance == r.Instance })
+		}
+	}
+	slices.Reverse(kept)
+	l.Revisions = kept
 }
 
 // Terminate wants nothing any more.

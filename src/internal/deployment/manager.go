@@ -30,6 +30,8 @@ type Manager struct {
 	db        resource.DB
 	rsync     rsyncpb.RsyncClient
 	Revisions *revision.Reader
+	// keep is how many revisions an owner keeps besides those in use.
+	keep int
 
 	mu sync.Mutex
 	// pending are the owners to start a courier for; alert says that there are some.
@@ -37,13 +39,30 @@ type Manager struct {
 	alert   chan struct{}
 }
 
-// NewManager returns a manager. Nothing reaches rsync unless some process calls Run.
-func NewManager(db resource.DB, rsync rsyncpb.RsyncClient) *Manager {
-	return &Manager{db: db, rsync: rsync, Revisions: revision.NewReader(db), pending: map[store.Key]bool{}, alert: make(chan struct{}, 1)}
+// NewManager returns a manager that keeps an owner's last keep revisions.
+// Nothing reaches rsync unless some process calls Run.
+func NewManager(db resource.DB, rsync rsyncpb.RsyncClient, keep int) *Manager {
+	return &Manager{
+		db: db, rsync: rsync, Revisions: revision.NewReader(db), keep: keep,
+		pending: map[store.Key]bool{}, alert: make(chan struct{}, 1),
+	}
 }
 
 // Load reads an owner's lifecycle, which is blank if nothing has happened yet.
 func (m *Manager) Load(ctx context.Context, owner store.Key) (*Lifecycle, error) {
+	l, err := m.read(ctx, owner)
+	if err != nil || l.Successor == "" {
+		return l, err
+	}
+	successor, err := m.read(ctx, l.Successor)
+	if err == nil && successor.Run != nil && successor.Run.ID == l.Run.ID && successor.Run.Generation > l.Run.Generation {
+		l.Record(Updated, l.Current().Instance, 0)
+		l.Run, l.Successor, l.handedOver = nil, "", true
+	}
+	return l, err
+}
+
+func (m *Manager) read(ctx context.Context, owner store.Key) (*Lifecycle, error) {
 	l := &Lifecycle{Owner: owner}
 	record, err := m.db.Get(ctx, lifecycles+owner)
 	if errors.Is(err, store.ErrNotFound) {
@@ -76,7 +95,49 @@ func (m *Manager) Change(ctx context.Context, owner store.Key, others []store.Ke
 		if _, err := m.db.Get(ctx, owner); err != nil {
 			return fmt.Errorf("%s: %w", owner, err)
 		}
-		return m.edit(ctx, owner, func(l *Lifecycle) error { return change(ctx, l) })
+		return m.edit(ctx, owner, func(l *Lifecycle) error {
+			l.Successor = "" // under the lock, a hand-over that has not happened never will
+			return change(ctx, l)
+		})
+	})
+}
+
+// HandOver is Change for the owner to, which finds the live run of from in its
+// lifecycle and must make a revision wanted. The two are of one project.
+//
+// That takes two records. The write of to's decides: from's names its successor
+// beforehand, so that Load sees the run gone even if the process dies then.
+func (m *Manager) HandOver(ctx context.Context, from, to store.Key, others []store.Key, change func(context.Context, *Lifecycle) error) error {
+	defer m.wake(from)
+	err := m.Change(ctx, to, others, func(ctx context.Context, l *Lifecycle) error {
+		source, err := m.Load(ctx, from)
+		if err != nil {
+			return err
+		}
+		if !source.Live() || !l.ended() {
+			return fault.Conflict.Errorf("%s must be live, and nothing may remain of %s: terminate that again", from, to)
+		}
+		l.Run = source.Run
+		if err := change(ctx, l); err != nil {
+			return err
+		}
+		return m.edit(ctx, from, func(l *Lifecycle) error {
+			l.Successor = to
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return m.finishHandOver(ctx, from)
+}
+
+func (m *Manager) finishHandOver(ctx context.Context, from store.Key) error {
+	return m.edit(ctx, from, func(l *Lifecycle) error {
+		if !l.handedOver {
+			return Unchanged
+		}
+		return nil
 	})
 }
 
@@ -98,21 +159,26 @@ func (m *Manager) edit(ctx context.Context, owner store.Key, change func(*Lifecy
 }
 
 func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
+	l.collect(m.keep)
 	record := store.Record{Key: lifecycles + l.Owner, Collection: lifecycles, Version: l.version}
 	if record.Value, err = json.Marshal(l); err != nil {
 		return err
 	}
 	for _, r := range l.Revisions {
 		record.Blobs = append(record.Blobs, r.Content)
+		if r.Changes != "" {
+			record.Blobs = append(record.Blobs, r.Changes)
+		}
 	}
 	if l.Run != nil {
 		for _, hold := range slices.Concat(l.Run.Holds, l.Run.Leaving) {
 			record.Refs = append(record.Refs, held+hold.Key)
 		}
-		if !l.Run.Settled {
+		if !l.Run.Settled || l.Successor != "" {
 			record.Refs = append(record.Refs, unsettled)
 		}
 	}
+	record.Refs = slices.Compact(slices.Sorted(slices.Values(record.Refs)))
 	_, err = m.db.Save(ctx, record)
 	return err
 }
@@ -121,7 +187,7 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 func (m *Manager) Stop(ctx context.Context, owner store.Key) error {
 	return m.Change(ctx, owner, nil, func(ctx context.Context, l *Lifecycle) error {
 		if l.Run != nil && !l.Run.Stopped && !l.Run.Settled {
-			snapshot, err := m.Inspect(ctx, l, "")
+			snapshot, err := m.Inspect(ctx, l, l.Current().Instance)
 			if err != nil {
 				return err
 			}

@@ -37,6 +37,16 @@ const (
 	ObjectKept    Delivery = "Kept"
 )
 
+// Readiness says how an object is doing on its cluster.
+type Readiness string
+
+// The values of Readiness, as the API spells them. What cannot be seen is NotReady.
+const (
+	Ready      Readiness = "Ready"
+	NotReady   Readiness = "NotReady"
+	NotPresent Readiness = "NotPresent"
+)
+
 // Connectivity says whether a cluster answers.
 type Connectivity string
 
@@ -64,6 +74,8 @@ type Cluster struct {
 	Connectivity Connectivity
 	Reason       string
 	Objects      []Object
+	// Sightings are the objects and their pods as the cluster has them, if asked for.
+	Sightings []Object
 }
 
 // Object is the state of one object.
@@ -76,7 +88,10 @@ type Object struct {
 	Manifest   store.BlobID `json:"-"`
 	// Delivery is empty in an instance that is no longer tracked.
 	Delivery Delivery `json:"delivery"`
-	Reason   string   `json:"reason,omitempty"`
+	// Readiness is that of a sighting, which is Present if it is known to exist.
+	Readiness Readiness `json:"-"`
+	Present   bool      `json:"-"`
+	Reason    string    `json:"reason,omitempty"`
 }
 
 // merge lays rsync's report over the revision's objects.
@@ -106,6 +121,9 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 			objects = append(objects, objectOf(object))
 		}
 		c.overlay(objects)
+		for _, sighting := range r.GetSightings() {
+			c.Sightings = append(c.Sightings, sightingOf(sighting))
+		}
 		if !r.GetDone() {
 			behind++
 			failure = cmp.Or(failure, c.first(ObjectFailed))
@@ -182,10 +200,45 @@ var deliveries = map[rsyncpb.ObjectReport_State]Delivery{
 	rsyncpb.ObjectReport_STATE_KEPT:    ObjectKept,
 }
 
+func named(o *rsyncpb.Object) Object {
+	return Object{App: o.GetApp(), APIVersion: o.GetApiVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
 func objectOf(report *rsyncpb.ObjectReport) Object {
-	o := report.GetObject()
-	return Object{
-		App: o.GetApp(), APIVersion: o.GetApiVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(),
-		Manifest: store.BlobID(report.GetManifest()), Delivery: deliveries[report.GetState()], Reason: report.GetReason(),
+	o := named(report.GetObject())
+	o.Manifest, o.Delivery, o.Reason = store.BlobID(report.GetManifest()), deliveries[report.GetState()], report.GetReason()
+	return o
+}
+
+func sightingOf(sighting *rsyncpb.Sighting) Object {
+	o := named(sighting.GetObject())
+	o.Readiness, o.Reason = NotReady, sighting.GetReason()
+	switch sighting.GetState() {
+	case rsyncpb.Sighting_STATE_READY:
+		o.Readiness, o.Present = Ready, true
+	case rsyncpb.Sighting_STATE_UNREADY:
+		o.Present = true
+	case rsyncpb.Sighting_STATE_ABSENT:
+		o.Readiness = NotPresent
+	case rsyncpb.Sighting_STATE_UNKNOWN:
+	}
+	return o
+}
+
+// unseen gives the clusters that rsync has no sightings of what is known without.
+func (s *Snapshot) unseen() {
+	for i, c := range s.Clusters {
+		if len(c.Sightings) > 0 {
+			continue
+		}
+		for _, o := range c.Objects {
+			if o.Delivery == ObjectDeleted {
+				o.Readiness, o.Reason = NotPresent, "it has been deleted"
+			} else {
+				o.Readiness, o.Reason = NotReady, cmp.Or(o.Reason, s.Reason, "this instance is no longer watched")
+			}
+			o.Delivery, o.Manifest = "", ""
+			s.Clusters[i].Sightings = append(s.Clusters[i].Sightings, o)
+		}
 	}
 }

@@ -34,6 +34,13 @@ type Action interface {
 	Act(ctx context.Context, arguments json.RawMessage, draft *revision.Draft) error
 }
 
+// Check judges the objects after the last action. It runs for every group,
+// whatever its intents select, and may add to the draft's holds.
+type Check interface {
+	Plugin
+	Check(ctx context.Context, draft *revision.Draft) error
+}
+
 // Registry is the built-in controllers, in the order in which they are asked.
 type Registry []Plugin
 

@@ -10,13 +10,24 @@ import (
 	"emco/src/internal/fault"
 )
 
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+// Deduplicate leaves each cluster one object of each identity.
+func (d *Draft) Deduplicate(ctx context.Context) (err error) {
+	for _, c := range d.Clusters {
+		if c.Objects, err = d.distinct(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // distinct returns a cluster's objects with each identity once. Two different
 // manifests for one object would overwrite each other, so they are refused.
 func (d *Draft) distinct(ctx context.Context, c *ClusterDraft) ([]*Object, error) {
-	type identity struct {
-		kind            schema.GroupKind
-		namespace, name string
-	}
 	first := map[identity]*Object{}
 	var objects []*Object
 	for _, o := range c.Objects {

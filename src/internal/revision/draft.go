@@ -99,11 +99,6 @@ func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Seal
 	maps.Copy(s.blobs, d.Attached)
 	content := Content{Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
 	for _, c := range d.Clusters {
-		objects, err := d.distinct(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		c.Objects = objects
 		list, err := s.list(ctx, c)
 		if err != nil {
 			return nil, err
@@ -171,7 +166,8 @@ func (s *sealer) entry(ctx context.Context, o *Object) (Entry, error) {
 	if err := workload.Set(manifest, label, "metadata", "labels", Label); err != nil {
 		return Entry{}, err
 	}
-	if template, ok := workload.TemplateOf(manifest); ok && template.MakesPods() {
+	template, pods := workload.TemplateOf(manifest)
+	if pods = pods && template.MakesPods(); pods {
 		if err := template.SetLabel(Label, label); err != nil {
 			return Entry{}, err
 		}
@@ -184,6 +180,6 @@ func (s *sealer) entry(ctx context.Context, o *Object) (Entry, error) {
 	return Entry{
 		App: o.App, APIVersion: manifest.GetAPIVersion(), Kind: manifest.GetKind(),
 		Namespace: manifest.GetNamespace(), Name: manifest.GetName(), Manifest: id, Treatment: o.Treatment,
-		Interfaces: networking.Fingerprint, Addresses: networking.Addresses(),
+		Pods: pods, Interfaces: networking.Fingerprint, Addresses: networking.Addresses(),
 	}, err
 }

@@ -33,12 +33,36 @@ func NewReader(blobs Blobs) *Reader {
 	return &Reader{blobs: blobs, contents: contents, lists: lists}
 }
 
-// Content reads a revision.
+// With returns a Reader that also knows blobs that are not stored.
+func (r *Reader) With(unsaved map[store.BlobID][]byte) *Reader {
+	return NewReader(layered{unsaved, r.blobs})
+}
+
+type layered struct {
+	unsaved map[store.BlobID][]byte
+	stored  Blobs
+}
+
+func (l layered) GetBlobs(ctx context.Context, ids ...store.BlobID) ([][]byte, error) {
+	data := make([][]byte, len(ids))
+	for i, id := range ids {
+		if data[i] = l.unsaved[id]; data[i] == nil {
+			stored, err := l.stored.GetBlobs(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			data[i] = stored[0]
+		}
+	}
+	return data, nil
+}
+
+// Content reads a revision. That of no id is blank.
 func (r *Reader) Content(ctx context.Context, id store.BlobID) (Content, error) {
 	return load(ctx, r.blobs, r.contents, id)
 }
 
-// List reads the objects of a cluster.
+// List reads the objects of a cluster. That of no id is empty.
 func (r *Reader) List(ctx context.Context, id store.BlobID) (List, error) {
 	return load(ctx, r.blobs, r.lists, id)
 }
@@ -61,7 +85,7 @@ func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstruc
 
 func load[T Content | List](ctx context.Context, blobs Blobs, cache *lru.Cache[store.BlobID, T], id store.BlobID) (T, error) {
 	value, ok := cache.Get(id)
-	if ok {
+	if ok || id == "" {
 		return value, nil
 	}
 	data, err := blobs.GetBlobs(ctx, id)

@@ -5,6 +5,7 @@ package revision
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -39,6 +40,8 @@ type Hold struct {
 	// Address and By are set for a static address, which has only one holder.
 	Address workload.Address `json:"address,omitzero"`
 	By      Holder           `json:"by,omitzero"`
+	// Advisory marks an address that others may hold too, with a warning.
+	Advisory bool `json:"advisory,omitempty"`
 }
 
 // Holder is the workload that has an address.
@@ -49,6 +52,14 @@ type Holder struct {
 	Interface string `json:"interface,omitempty"`
 	// Intent names the interface intent, unless the chart set the address.
 	Intent string `json:"intent,omitempty"`
+}
+
+func (h Holder) String() string {
+	workload := fmt.Sprintf("%s %s of app %s", h.Kind, h.Name, h.App)
+	if h.Intent == "" {
+		return workload + " (in its chart's annotation)"
+	}
+	return fmt.Sprintf("the interface %q of %s", h.Intent, workload)
 }
 
 // List is the objects of one cluster, in the order of their stages.
@@ -67,6 +78,8 @@ type Entry struct {
 	Manifest  store.BlobID `json:"manifest"`
 	Treatment
 
+	// Pods is set if the object has a pod template.
+	Pods bool `json:"pods,omitempty"`
 	// Interfaces is the fingerprint of the pod template's networking.
 	Interfaces string             `json:"interfaces,omitempty"`
 	Addresses  []workload.Address `json:"addresses,omitempty"`

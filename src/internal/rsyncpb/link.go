@@ -62,16 +62,16 @@ func NewLink(address string) (*Link, error) {
 }
 
 // Listen opens the link's other end. serve answers calls until its context ends.
-func (l *Link) Listen(service RsyncServer) (serve func(context.Context) error, err error) {
+func (l *Link) Listen(service RsyncServer) (address net.Addr, serve func(context.Context) error, err error) {
 	var listener net.Listener = l.pipe
 	if l.address != "" {
 		if listener, err = net.Listen("tcp", l.address); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxMessage), grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: ping / 2}))
 	RegisterRsyncServer(server, service)
-	return func(ctx context.Context) error {
+	return listener.Addr(), func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, server.Stop)()
 		if err := server.Serve(listener); ctx.Err() == nil {
 			return err

@@ -72,6 +72,59 @@ func (ClusterReport_Connectivity) EnumDescriptor() ([]byte, []int) {
 	return file_rsync_proto_rawDescGZIP(), []int{9, 0}
 }
 
+type Sighting_State int32
+
+const (
+	// The cluster is not being watched just now.
+	Sighting_STATE_UNKNOWN Sighting_State = 0
+	Sighting_STATE_ABSENT  Sighting_State = 1
+	Sighting_STATE_UNREADY Sighting_State = 2
+	Sighting_STATE_READY   Sighting_State = 3
+)
+
+// Enum value maps for Sighting_State.
+var (
+	Sighting_State_name = map[int32]string{
+		0: "STATE_UNKNOWN",
+		1: "STATE_ABSENT",
+		2: "STATE_UNREADY",
+		3: "STATE_READY",
+	}
+	Sighting_State_value = map[string]int32{
+		"STATE_UNKNOWN": 0,
+		"STATE_ABSENT":  1,
+		"STATE_UNREADY": 2,
+		"STATE_READY":   3,
+	}
+)
+
+func (x Sighting_State) Enum() *Sighting_State {
+	p := new(Sighting_State)
+	*p = x
+	return p
+}
+
+func (x Sighting_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Sighting_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_rsync_proto_enumTypes[1].Descriptor()
+}
+
+func (Sighting_State) Type() protoreflect.EnumType {
+	return &file_rsync_proto_enumTypes[1]
+}
+
+func (x Sighting_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Sighting_State.Descriptor instead.
+func (Sighting_State) EnumDescriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{10, 0}
+}
+
 type ObjectReport_State int32
 
 const (
@@ -105,11 +158,11 @@ func (x ObjectReport_State) String() string {
 }
 
 func (ObjectReport_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[1].Descriptor()
+	return file_rsync_proto_enumTypes[2].Descriptor()
 }
 
 func (ObjectReport_State) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[1]
+	return &file_rsync_proto_enumTypes[2]
 }
 
 func (x ObjectReport_State) Number() protoreflect.EnumNumber {
@@ -118,7 +171,118 @@ func (x ObjectReport_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ObjectReport_State.Descriptor instead.
 func (ObjectReport_State) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{10, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{11, 0}
+}
+
+type Change_Action int32
+
+const (
+	Change_ACTION_CREATE  Change_Action = 0
+	Change_ACTION_CHANGE  Change_Action = 1
+	Change_ACTION_REPLACE Change_Action = 2
+	Change_ACTION_DELETE  Change_Action = 3
+	// No longer managed, and left on the cluster.
+	Change_ACTION_KEEP Change_Action = 4
+)
+
+// Enum value maps for Change_Action.
+var (
+	Change_Action_name = map[int32]string{
+		0: "ACTION_CREATE",
+		1: "ACTION_CHANGE",
+		2: "ACTION_REPLACE",
+		3: "ACTION_DELETE",
+		4: "ACTION_KEEP",
+	}
+	Change_Action_value = map[string]int32{
+		"ACTION_CREATE":  0,
+		"ACTION_CHANGE":  1,
+		"ACTION_REPLACE": 2,
+		"ACTION_DELETE":  3,
+		"ACTION_KEEP":    4,
+	}
+)
+
+func (x Change_Action) Enum() *Change_Action {
+	p := new(Change_Action)
+	*p = x
+	return p
+}
+
+func (x Change_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Change_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_rsync_proto_enumTypes[3].Descriptor()
+}
+
+func (Change_Action) Type() protoreflect.EnumType {
+	return &file_rsync_proto_enumTypes[3]
+}
+
+func (x Change_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Change_Action.Descriptor instead.
+func (Change_Action) EnumDescriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{18, 0}
+}
+
+type Change_Restart int32
+
+const (
+	Change_RESTART_NONE Change_Restart = 0
+	// By the workload's own strategy.
+	Change_RESTART_ROLLING Change_Restart = 1
+	// All old pods end before a new one starts.
+	Change_RESTART_STOP_FIRST Change_Restart = 2
+	// The pods end for good.
+	Change_RESTART_END Change_Restart = 3
+)
+
+// Enum value maps for Change_Restart.
+var (
+	Change_Restart_name = map[int32]string{
+		0: "RESTART_NONE",
+		1: "RESTART_ROLLING",
+		2: "RESTART_STOP_FIRST",
+		3: "RESTART_END",
+	}
+	Change_Restart_value = map[string]int32{
+		"RESTART_NONE":       0,
+		"RESTART_ROLLING":    1,
+		"RESTART_STOP_FIRST": 2,
+		"RESTART_END":        3,
+	}
+)
+
+func (x Change_Restart) Enum() *Change_Restart {
+	p := new(Change_Restart)
+	*p = x
+	return p
+}
+
+func (x Change_Restart) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Change_Restart) Descriptor() protoreflect.EnumDescriptor {
+	return file_rsync_proto_enumTypes[4].Descriptor()
+}
+
+func (Change_Restart) Type() protoreflect.EnumType {
+	return &file_rsync_proto_enumTypes[4]
+}
+
+func (x Change_Restart) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Change_Restart.Descriptor instead.
+func (Change_Restart) EnumDescriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{18, 1}
 }
 
 type WantRequest struct {
@@ -131,7 +295,9 @@ type WantRequest struct {
 	// A cluster that is left out is emptied of the deployment's objects.
 	Targets []*Target `protobuf:"bytes,4,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Abandons the work and leaves the clusters as they are.
-	Stopped       bool `protobuf:"varint,5,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Stopped bool `protobuf:"varint,5,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// The caller's name for the revision, which Progress gives back.
+	Revision      string `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +365,13 @@ func (x *WantRequest) GetStopped() bool {
 		return x.Stopped
 	}
 	return false
+}
+
+func (x *WantRequest) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
 }
 
 type Target struct {
@@ -427,7 +600,9 @@ type Progress struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Generation int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The clusters that have not reached this generation.
-	Unfinished    []string `protobuf:"bytes,2,rep,name=unfinished,proto3" json:"unfinished,omitempty"`
+	Unfinished []string `protobuf:"bytes,2,rep,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// The revisions that those clusters last reached or were working toward.
+	Revisions     []string `protobuf:"bytes,3,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,9 +651,18 @@ func (x *Progress) GetUnfinished() []string {
 	return nil
 }
 
+func (x *Progress) GetRevisions() []string {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
 type ReportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Deployment    string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Deployment string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	// Asks for sightings too.
+	Live          bool `protobuf:"varint,2,opt,name=live,proto3" json:"live,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +702,13 @@ func (x *ReportRequest) GetDeployment() string {
 		return x.Deployment
 	}
 	return ""
+}
+
+func (x *ReportRequest) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
 }
 
 type ReportResponse struct {
@@ -581,7 +772,9 @@ type ClusterReport struct {
 	// Why the cluster as a whole makes no progress.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Only the objects that are not as wanted, and those left behind on purpose.
-	Objects       []*ObjectReport `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
+	Objects []*ObjectReport `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
+	// Every object of the deployment and its pods, as watches last saw them.
+	Sightings     []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +844,74 @@ func (x *ClusterReport) GetObjects() []*ObjectReport {
 	return nil
 }
 
+func (x *ClusterReport) GetSightings() []*Sighting {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
+}
+
+type Sighting struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Object *Object                `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	State  Sighting_State         `protobuf:"varint,2,opt,name=state,proto3,enum=emco.rsync.v1.Sighting_State" json:"state,omitempty"`
+	// Why it is not ready.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sighting) Reset() {
+	*x = Sighting{}
+	mi := &file_rsync_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sighting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sighting) ProtoMessage() {}
+
+func (x *Sighting) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
+func (*Sighting) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Sighting) GetObject() *Object {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+func (x *Sighting) GetState() Sighting_State {
+	if x != nil {
+		return x.State
+	}
+	return Sighting_STATE_UNKNOWN
+}
+
+func (x *Sighting) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type ObjectReport struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Object *Object                `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
@@ -664,7 +925,7 @@ type ObjectReport struct {
 
 func (x *ObjectReport) Reset() {
 	*x = ObjectReport{}
-	mi := &file_rsync_proto_msgTypes[10]
+	mi := &file_rsync_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +937,7 @@ func (x *ObjectReport) String() string {
 func (*ObjectReport) ProtoMessage() {}
 
 func (x *ObjectReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[10]
+	mi := &file_rsync_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +950,7 @@ func (x *ObjectReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectReport.ProtoReflect.Descriptor instead.
 func (*ObjectReport) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{10}
+	return file_rsync_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ObjectReport) GetObject() *Object {
@@ -733,7 +994,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_rsync_proto_msgTypes[11]
+	mi := &file_rsync_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +1006,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[11]
+	mi := &file_rsync_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +1019,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{11}
+	return file_rsync_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Object) GetApp() string {
@@ -796,11 +1057,343 @@ func (x *Object) GetName() string {
 	return ""
 }
 
+type FetchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Objects       []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchRequest) Reset() {
+	*x = FetchRequest{}
+	mi := &file_rsync_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchRequest) ProtoMessage() {}
+
+func (x *FetchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
+func (*FetchRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *FetchRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *FetchRequest) GetObjects() []*Object {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+type FetchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The JSON of each object asked for; empty for one that is gone.
+	Objects       [][]byte `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchResponse) Reset() {
+	*x = FetchResponse{}
+	mi := &file_rsync_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchResponse) ProtoMessage() {}
+
+func (x *FetchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
+func (*FetchResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FetchResponse) GetObjects() [][]byte {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+type PreviewRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Want  *WantRequest           `protobuf:"bytes,1,opt,name=want,proto3" json:"want,omitempty"`
+	// The lists and manifests of the revision, which is not stored, by id.
+	Blobs         map[string][]byte `protobuf:"bytes,2,rep,name=blobs,proto3" json:"blobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewRequest) Reset() {
+	*x = PreviewRequest{}
+	mi := &file_rsync_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewRequest) ProtoMessage() {}
+
+func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
+func (*PreviewRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PreviewRequest) GetWant() *WantRequest {
+	if x != nil {
+		return x.Want
+	}
+	return nil
+}
+
+func (x *PreviewRequest) GetBlobs() map[string][]byte {
+	if x != nil {
+		return x.Blobs
+	}
+	return nil
+}
+
+type PreviewResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clusters      []*ClusterPreview      `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewResponse) Reset() {
+	*x = PreviewResponse{}
+	mi := &file_rsync_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewResponse) ProtoMessage() {}
+
+func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
+func (*PreviewResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PreviewResponse) GetClusters() []*ClusterPreview {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+type ClusterPreview struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Changes       []*Change              `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	Warnings      []string               `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterPreview) Reset() {
+	*x = ClusterPreview{}
+	mi := &file_rsync_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterPreview) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterPreview) ProtoMessage() {}
+
+func (x *ClusterPreview) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterPreview.ProtoReflect.Descriptor instead.
+func (*ClusterPreview) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ClusterPreview) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ClusterPreview) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ClusterPreview) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+type Change struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Object  *Object                `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Action  Change_Action          `protobuf:"varint,2,opt,name=action,proto3,enum=emco.rsync.v1.Change_Action" json:"action,omitempty"`
+	Restart Change_Restart         `protobuf:"varint,3,opt,name=restart,proto3,enum=emco.rsync.v1.Change_Restart" json:"restart,omitempty"`
+	// The pods that would end.
+	Pods []string `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
+	// A unified diff of the manifests, with a Secret's values masked.
+	Diff          string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_rsync_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Change) GetObject() *Object {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+func (x *Change) GetAction() Change_Action {
+	if x != nil {
+		return x.Action
+	}
+	return Change_ACTION_CREATE
+}
+
+func (x *Change) GetRestart() Change_Restart {
+	if x != nil {
+		return x.Restart
+	}
+	return Change_RESTART_NONE
+}
+
+func (x *Change) GetPods() []string {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *Change) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
+}
+
 var File_rsync_proto protoreflect.FileDescriptor
 
 const file_rsync_proto_rawDesc = "" +
 	"\n" +
-	"\vrsync.proto\x12\remco.rsync.v1\"\xae\x01\n" +
+	"\vrsync.proto\x12\remco.rsync.v1\"\xca\x01\n" +
 	"\vWantRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -810,7 +1403,8 @@ const file_rsync_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12/\n" +
 	"\atargets\x18\x04 \x03(\v2\x15.emco.rsync.v1.TargetR\atargets\x12\x18\n" +
-	"\astopped\x18\x05 \x01(\bR\astopped\"T\n" +
+	"\astopped\x18\x05 \x01(\bR\astopped\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\tR\brevision\"T\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -824,33 +1418,45 @@ const file_rsync_proto_rawDesc = "" +
 	"\rFollowRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
-	"deployment\"J\n" +
+	"deployment\"h\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x12\x1e\n" +
 	"\n" +
 	"unfinished\x18\x02 \x03(\tR\n" +
-	"unfinished\"/\n" +
+	"unfinished\x12\x1c\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\"C\n" +
 	"\rReportRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
-	"deployment\"j\n" +
+	"deployment\x12\x12\n" +
+	"\x04live\x18\x02 \x01(\bR\x04live\"j\n" +
 	"\x0eReportResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x128\n" +
-	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\"\xbc\x02\n" +
+	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\"\xf3\x02\n" +
 	"\rClusterReport\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\bR\x04done\x12M\n" +
 	"\fconnectivity\x18\x03 \x01(\x0e2).emco.rsync.v1.ClusterReport.ConnectivityR\fconnectivity\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
-	"\aobjects\x18\x05 \x03(\v2\x1b.emco.rsync.v1.ObjectReportR\aobjects\"_\n" +
+	"\aobjects\x18\x05 \x03(\v2\x1b.emco.rsync.v1.ObjectReportR\aobjects\x125\n" +
+	"\tsightings\x18\x06 \x03(\v2\x17.emco.rsync.v1.SightingR\tsightings\"_\n" +
 	"\fConnectivity\x12\x18\n" +
 	"\x14CONNECTIVITY_UNKNOWN\x10\x00\x12\x1a\n" +
 	"\x16CONNECTIVITY_AVAILABLE\x10\x01\x12\x19\n" +
-	"\x15CONNECTIVITY_RETRYING\x10\x02\"\xe8\x01\n" +
+	"\x15CONNECTIVITY_RETRYING\x10\x02\"\xd8\x01\n" +
+	"\bSighting\x12-\n" +
+	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x123\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1d.emco.rsync.v1.Sighting.StateR\x05state\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"P\n" +
+	"\x05State\x12\x11\n" +
+	"\rSTATE_UNKNOWN\x10\x00\x12\x10\n" +
+	"\fSTATE_ABSENT\x10\x01\x12\x11\n" +
+	"\rSTATE_UNREADY\x10\x02\x12\x0f\n" +
+	"\vSTATE_READY\x10\x03\"\xe8\x01\n" +
 	"\fObjectReport\x12-\n" +
 	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\tR\bmanifest\x127\n" +
@@ -867,12 +1473,49 @@ const file_rsync_proto_rawDesc = "" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name2\x99\x02\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\"Y\n" +
+	"\fFetchRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
+	"\aobjects\x18\x02 \x03(\v2\x15.emco.rsync.v1.ObjectR\aobjects\")\n" +
+	"\rFetchResponse\x12\x18\n" +
+	"\aobjects\x18\x01 \x03(\fR\aobjects\"\xba\x01\n" +
+	"\x0ePreviewRequest\x12.\n" +
+	"\x04want\x18\x01 \x01(\v2\x1a.emco.rsync.v1.WantRequestR\x04want\x12>\n" +
+	"\x05blobs\x18\x02 \x03(\v2(.emco.rsync.v1.PreviewRequest.BlobsEntryR\x05blobs\x1a8\n" +
+	"\n" +
+	"BlobsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"L\n" +
+	"\x0fPreviewResponse\x129\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1d.emco.rsync.v1.ClusterPreviewR\bclusters\"w\n" +
+	"\x0eClusterPreview\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
+	"\achanges\x18\x02 \x03(\v2\x15.emco.rsync.v1.ChangeR\achanges\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\x91\x03\n" +
+	"\x06Change\x12-\n" +
+	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x124\n" +
+	"\x06action\x18\x02 \x01(\x0e2\x1c.emco.rsync.v1.Change.ActionR\x06action\x127\n" +
+	"\arestart\x18\x03 \x01(\x0e2\x1d.emco.rsync.v1.Change.RestartR\arestart\x12\x12\n" +
+	"\x04pods\x18\x04 \x03(\tR\x04pods\x12\x12\n" +
+	"\x04diff\x18\x05 \x01(\tR\x04diff\"f\n" +
+	"\x06Action\x12\x11\n" +
+	"\rACTION_CREATE\x10\x00\x12\x11\n" +
+	"\rACTION_CHANGE\x10\x01\x12\x12\n" +
+	"\x0eACTION_REPLACE\x10\x02\x12\x11\n" +
+	"\rACTION_DELETE\x10\x03\x12\x0f\n" +
+	"\vACTION_KEEP\x10\x04\"Y\n" +
+	"\aRestart\x12\x10\n" +
+	"\fRESTART_NONE\x10\x00\x12\x13\n" +
+	"\x0fRESTART_ROLLING\x10\x01\x12\x16\n" +
+	"\x12RESTART_STOP_FIRST\x10\x02\x12\x0f\n" +
+	"\vRESTART_END\x10\x032\xa7\x03\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
 	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12A\n" +
 	"\x06Follow\x12\x1c.emco.rsync.v1.FollowRequest\x1a\x17.emco.rsync.v1.Progress0\x01\x12E\n" +
-	"\x06Report\x12\x1c.emco.rsync.v1.ReportRequest\x1a\x1d.emco.rsync.v1.ReportResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
+	"\x06Report\x12\x1c.emco.rsync.v1.ReportRequest\x1a\x1d.emco.rsync.v1.ReportResponse\x12B\n" +
+	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
+	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
 
 var (
 	file_rsync_proto_rawDescOnce sync.Once
@@ -886,44 +1529,70 @@ func file_rsync_proto_rawDescGZIP() []byte {
 	return file_rsync_proto_rawDescData
 }
 
-var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_rsync_proto_goTypes = []any{
 	(ClusterReport_Connectivity)(0), // 0: emco.rsync.v1.ClusterReport.Connectivity
-	(ObjectReport_State)(0),         // 1: emco.rsync.v1.ObjectReport.State
-	(*WantRequest)(nil),             // 2: emco.rsync.v1.WantRequest
-	(*Target)(nil),                  // 3: emco.rsync.v1.Target
-	(*WantResponse)(nil),            // 4: emco.rsync.v1.WantResponse
-	(*ForgetRequest)(nil),           // 5: emco.rsync.v1.ForgetRequest
-	(*ForgetResponse)(nil),          // 6: emco.rsync.v1.ForgetResponse
-	(*FollowRequest)(nil),           // 7: emco.rsync.v1.FollowRequest
-	(*Progress)(nil),                // 8: emco.rsync.v1.Progress
-	(*ReportRequest)(nil),           // 9: emco.rsync.v1.ReportRequest
-	(*ReportResponse)(nil),          // 10: emco.rsync.v1.ReportResponse
-	(*ClusterReport)(nil),           // 11: emco.rsync.v1.ClusterReport
-	(*ObjectReport)(nil),            // 12: emco.rsync.v1.ObjectReport
-	(*Object)(nil),                  // 13: emco.rsync.v1.Object
+	(Sighting_State)(0),             // 1: emco.rsync.v1.Sighting.State
+	(ObjectReport_State)(0),         // 2: emco.rsync.v1.ObjectReport.State
+	(Change_Action)(0),              // 3: emco.rsync.v1.Change.Action
+	(Change_Restart)(0),             // 4: emco.rsync.v1.Change.Restart
+	(*WantRequest)(nil),             // 5: emco.rsync.v1.WantRequest
+	(*Target)(nil),                  // 6: emco.rsync.v1.Target
+	(*WantResponse)(nil),            // 7: emco.rsync.v1.WantResponse
+	(*ForgetRequest)(nil),           // 8: emco.rsync.v1.ForgetRequest
+	(*ForgetResponse)(nil),          // 9: emco.rsync.v1.ForgetResponse
+	(*FollowRequest)(nil),           // 10: emco.rsync.v1.FollowRequest
+	(*Progress)(nil),                // 11: emco.rsync.v1.Progress
+	(*ReportRequest)(nil),           // 12: emco.rsync.v1.ReportRequest
+	(*ReportResponse)(nil),          // 13: emco.rsync.v1.ReportResponse
+	(*ClusterReport)(nil),           // 14: emco.rsync.v1.ClusterReport
+	(*Sighting)(nil),                // 15: emco.rsync.v1.Sighting
+	(*ObjectReport)(nil),            // 16: emco.rsync.v1.ObjectReport
+	(*Object)(nil),                  // 17: emco.rsync.v1.Object
+	(*FetchRequest)(nil),            // 18: emco.rsync.v1.FetchRequest
+	(*FetchResponse)(nil),           // 19: emco.rsync.v1.FetchResponse
+	(*PreviewRequest)(nil),          // 20: emco.rsync.v1.PreviewRequest
+	(*PreviewResponse)(nil),         // 21: emco.rsync.v1.PreviewResponse
+	(*ClusterPreview)(nil),          // 22: emco.rsync.v1.ClusterPreview
+	(*Change)(nil),                  // 23: emco.rsync.v1.Change
+	nil,                             // 24: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
-	3,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
-	11, // 1: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
+	6,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
+	14, // 1: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
 	0,  // 2: emco.rsync.v1.ClusterReport.connectivity:type_name -> emco.rsync.v1.ClusterReport.Connectivity
-	12, // 3: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
-	13, // 4: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
-	1,  // 5: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
-	2,  // 6: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
-	5,  // 7: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
-	7,  // 8: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
-	9,  // 9: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
-	4,  // 10: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	6,  // 11: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	8,  // 12: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	10, // 13: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	10, // [10:14] is the sub-list for method output_type
-	6,  // [6:10] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	16, // 3: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
+	15, // 4: emco.rsync.v1.ClusterReport.sightings:type_name -> emco.rsync.v1.Sighting
+	17, // 5: emco.rsync.v1.Sighting.object:type_name -> emco.rsync.v1.Object
+	1,  // 6: emco.rsync.v1.Sighting.state:type_name -> emco.rsync.v1.Sighting.State
+	17, // 7: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
+	2,  // 8: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
+	17, // 9: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
+	5,  // 10: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
+	24, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	22, // 12: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
+	23, // 13: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
+	17, // 14: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
+	3,  // 15: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
+	4,  // 16: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
+	5,  // 17: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
+	8,  // 18: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
+	10, // 19: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
+	12, // 20: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
+	18, // 21: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
+	20, // 22: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
+	7,  // 23: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	9,  // 24: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	11, // 25: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	13, // 26: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	19, // 27: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	21, // 28: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	23, // [23:29] is the sub-list for method output_type
+	17, // [17:23] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_rsync_proto_init() }
@@ -936,8 +1605,8 @@ func file_rsync_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   12,
+			NumEnums:      5,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,10 +21,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Rsync_Want_FullMethodName   = "/emco.rsync.v1.Rsync/Want"
-	Rsync_Forget_FullMethodName = "/emco.rsync.v1.Rsync/Forget"
-	Rsync_Follow_FullMethodName = "/emco.rsync.v1.Rsync/Follow"
-	Rsync_Report_FullMethodName = "/emco.rsync.v1.Rsync/Report"
+	Rsync_Want_FullMethodName    = "/emco.rsync.v1.Rsync/Want"
+	Rsync_Forget_FullMethodName  = "/emco.rsync.v1.Rsync/Forget"
+	Rsync_Follow_FullMethodName  = "/emco.rsync.v1.Rsync/Follow"
+	Rsync_Report_FullMethodName  = "/emco.rsync.v1.Rsync/Report"
+	Rsync_Fetch_FullMethodName   = "/emco.rsync.v1.Rsync/Fetch"
+	Rsync_Preview_FullMethodName = "/emco.rsync.v1.Rsync/Preview"
 )
 
 // RsyncClient is the client API for Rsync service.
@@ -43,6 +45,11 @@ type RsyncClient interface {
 	Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error)
 	// Report says where the clusters differ from what is wanted, and why.
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
+	// Fetch reads objects that a report has sighted. It leaves out what
+	// ConfigMaps and Secrets hold.
+	Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (*FetchResponse, error)
+	// Preview says what a Want would change. It only reads, and makes dry runs.
+	Preview(ctx context.Context, in *PreviewRequest, opts ...grpc.CallOption) (*PreviewResponse, error)
 }
 
 type rsyncClient struct {
@@ -102,6 +109,26 @@ func (c *rsyncClient) Report(ctx context.Context, in *ReportRequest, opts ...grp
 	return out, nil
 }
 
+func (c *rsyncClient) Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (*FetchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FetchResponse)
+	err := c.cc.Invoke(ctx, Rsync_Fetch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rsyncClient) Preview(ctx context.Context, in *PreviewRequest, opts ...grpc.CallOption) (*PreviewResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreviewResponse)
+	err := c.cc.Invoke(ctx, Rsync_Preview_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RsyncServer is the server API for Rsync service.
 // All implementations must embed UnimplementedRsyncServer
 // for forward compatibility.
@@ -118,6 +145,11 @@ type RsyncServer interface {
 	Follow(*FollowRequest, grpc.ServerStreamingServer[Progress]) error
 	// Report says where the clusters differ from what is wanted, and why.
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
+	// Fetch reads objects that a report has sighted. It leaves out what
+	// ConfigMaps and Secrets hold.
+	Fetch(context.Context, *FetchRequest) (*FetchResponse, error)
+	// Preview says what a Want would change. It only reads, and makes dry runs.
+	Preview(context.Context, *PreviewRequest) (*PreviewResponse, error)
 	mustEmbedUnimplementedRsyncServer()
 }
 
@@ -139,6 +171,12 @@ func (UnimplementedRsyncServer) Follow(*FollowRequest, grpc.ServerStreamingServe
 }
 func (UnimplementedRsyncServer) Report(context.Context, *ReportRequest) (*ReportResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Report not implemented")
+}
+func (UnimplementedRsyncServer) Fetch(context.Context, *FetchRequest) (*FetchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Fetch not implemented")
+}
+func (UnimplementedRsyncServer) Preview(context.Context, *PreviewRequest) (*PreviewResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Preview not implemented")
 }
 func (UnimplementedRsyncServer) mustEmbedUnimplementedRsyncServer() {}
 func (UnimplementedRsyncServer) testEmbeddedByValue()               {}
@@ -226,6 +264,42 @@ func _Rsync_Report_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Rsync_Fetch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FetchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Fetch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Fetch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Fetch(ctx, req.(*FetchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Rsync_Preview_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreviewRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Preview(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Preview_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Preview(ctx, req.(*PreviewRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Rsync_ServiceDesc is the grpc.ServiceDesc for Rsync service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -244,6 +318,14 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Report",
 			Handler:    _Rsync_Report_Handler,
+		},
+		{
+			MethodName: "Fetch",
+			Handler:    _Rsync_Fetch_Handler,
+		},
+		{
+			MethodName: "Preview",
+			Handler:    _Rsync_Preview_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

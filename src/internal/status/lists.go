@@ -3,8 +3,8 @@ package status
 // Lists is the one key that a list form adds to the owner's identity.
 type Lists struct {
 	Apps      []string       `json:"apps,omitzero"`
-	Clusters  []AppClusters  `json:"clusters-by-app,omitzero"`
-	Resources []AppResources `json:"resources-by-app,omitzero"`
+	Clusters  []AppClusters  `json:"clusters-by-app,omitzero" v22:"clustersByApp"`
+	Resources []AppResources `json:"resources-by-app,omitzero" v22:"resourcesByApp"`
 }
 
 // AppClusters names the clusters of an app.
@@ -38,7 +38,13 @@ func (a Answer) Lists(apps []string) Lists {
 	case ListResources:
 		lists.Resources = []AppResources{}
 		for _, app := range a.Apps {
-			lists.Resources = append(lists.Resources, AppResources{App: app.Name, Cluster: Cluster{Resources: names(app.Clusters[0].Resources)}})
+			for _, c := range app.Clusters {
+				if !a.Query.byCluster() {
+					lists.Resources = append(lists.Resources, AppResources{app.Name, Cluster{Resources: names(c.Resources)}})
+					break
+				}
+				lists.Resources = append(lists.Resources, AppResources{app.Name, Cluster{Provider: c.Provider, Name: c.Name, Resources: names(c.Resources)}})
+			}
 		}
 	case Full:
 	}

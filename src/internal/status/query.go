@@ -3,6 +3,7 @@
 package status
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -36,6 +37,10 @@ type Query struct {
 	Form     Form
 	Output   Output
 	Instance string
+	// Live asks for what the clusters have, in place of what was delivered.
+	Live bool
+	// V22 asks for the dialect of EMCO 22, and Newer for that of its parameter "status".
+	V22, Newer bool
 
 	// The filters. An empty one passes everything.
 	Apps, Resources []string
@@ -43,8 +48,8 @@ type Query struct {
 }
 
 // ParseQuery reads the query of a status route.
-func ParseQuery(raw string) (Query, error) {
-	values, err := url.ParseQuery(raw)
+func ParseQuery(r *http.Request) (Query, error) {
+	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return Query{}, fault.Invalid.Errorf("the query cannot be read: %w", err)
 	}
@@ -56,9 +61,12 @@ func ParseQuery(raw string) (Query, error) {
 	if err != nil {
 		return q, err
 	}
-	if view == "cluster" || values.Has("status") {
-		return q, fault.Unsupported.Errorf("status by readiness (type=cluster, status=) is not built")
+	if q.Newer = values.Has("status"); q.Newer {
+		if view, err = choice(values, "status", "deployed", "ready"); err != nil {
+			return q, err
+		}
 	}
+	q.Live, q.V22 = view == "cluster" || view == "ready", q.Newer || r.Header.Get("EMCO-Dialect") == "22"
 	for _, name := range []string{"instance", "app", "resource"} {
 		if slices.Contains(values[name], "") {
 			return q, fault.Invalid.Errorf("the parameter %s is empty", name)
@@ -76,8 +84,27 @@ func ParseQuery(raw string) (Query, error) {
 			q.Form = form
 		}
 	}
+	q.trim()
 	return q, nil
 }
+
+// trim drops the parameters that a list form does not take.
+func (q *Query) trim() {
+	if q.Form == Full {
+		return
+	}
+	q.Output, q.Resources = All, nil
+	if q.Form != ListResources || !q.byCluster() {
+		q.Clusters = nil
+	}
+	if q.Form == ListApps {
+		q.Apps = nil
+	}
+}
+
+// byCluster reports whether a list of resources has an entry for each cluster
+// of an app, or only one for the first.
+func (q Query) byCluster() bool { return q.Live || q.V22 }
 
 // choice reads a parameter that has fixed values, of which the first is its default.
 func choice[T ~string](values url.Values, name string, allowed ...T) (T, error) {

@@ -1,28 +1,33 @@
 package status
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
+	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/deployment"
+	"emco/src/internal/dialect"
 	"emco/src/internal/resource"
-	"emco/src/internal/store"
 )
 
 // Overall is the part of a full reply that all owners share.
 type Overall struct {
 	States States           `json:"states"`
-	Status deployment.Phase `json:"status,omitempty"`
+	Status deployment.Phase `json:"status,omitempty" newer:"deployedStatus"`
 	Reason string           `json:"reason,omitempty"`
-	// Counts are of the objects that pass the filters.
-	Counts map[deployment.Delivery]int `json:"rsync-status,omitempty"`
+
+	// The rest is about the objects that pass the filters.
+	Readiness   deployment.Readiness `json:"readyStatus,omitempty"`
+	ReadyReason string               `json:"readyReason,omitempty"`
+
+	Delivered map[deployment.Delivery]int  `json:"rsync-status,omitempty" v22:"rsyncStatus" newer:"deployedCounts"`
+	Ready     map[deployment.Readiness]int `json:"-,omitempty" v22:"clusterStatus" newer:"readyCounts"`
+	Present   presence                     `json:"cluster-status,omitzero" v22:"-"`
 }
+
+// presence is all that EMCO 21.03 counts in the cluster view.
+type presence struct{ Present int }
 
 // States is an owner's history.
 type States struct {
@@ -38,9 +43,9 @@ type App struct {
 
 // Cluster is one app's state on one cluster.
 type Cluster struct {
-	Provider     string                  `json:"cluster-provider,omitempty"`
+	Provider     string                  `json:"cluster-provider,omitempty" v22:"clusterProvider"`
 	Name         string                  `json:"cluster,omitempty"`
-	Connectivity deployment.Connectivity `json:"readystatus,omitempty"`
+	Connectivity deployment.Connectivity `json:"readystatus,omitempty" v22:"readyStatus" newer:"connectivity"`
 	Reason       string                  `json:"reason,omitempty"`
 	Resources    []Resource              `json:"resources,omitempty"`
 }
@@ -50,100 +55,23 @@ type Resource struct {
 	GVK       schema.GroupVersionKind `json:"GVK"`
 	Name      string                  `json:"name"`
 	Namespace string                  `json:"namespace,omitempty"`
-	Delivery  deployment.Delivery     `json:"rsync-status,omitempty"`
+	Delivery  deployment.Delivery     `json:"rsync-status,omitempty" v22:"rsyncStatus" newer:"deployedStatus"`
+	Readiness deployment.Readiness    `json:"readyStatus,omitempty" v22:"clusterStatus" newer:"readyStatus"`
 	Reason    string                  `json:"reason,omitempty"`
 	Detail    json.RawMessage         `json:"detail,omitempty"`
 }
 
-// Answer is everything that a status reply is made from.
-type Answer struct {
-	Query    Query
-	Revision deployment.Revision
-	Overall  Overall
-	// Apps are filtered and sorted.
-	Apps []App
-}
-
-// Ask answers a status request about the owner r.Key.
-func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (Answer, error) {
-	ctx := r.Context()
-	q, err := ParseQuery(r.URL.RawQuery)
+// Reply writes a reply in the spelling that the query has asked for.
+func Reply[T any](a Answer, reply T) (*resource.Reply, error) {
+	spelling := dialect.V21
+	if a.Query.Newer {
+		spelling = append(dialect.Spelling{"newer"}, dialect.V22...)
+	} else if a.Query.V22 {
+		spelling = dialect.V22
+	}
+	data, err := dialect.Marshal(reply, spelling)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
-	created, err := db.Created(ctx, r.Key)
-	if err != nil {
-		return Answer{}, err
-	}
-	l, err := deployments.Load(ctx, r.Key)
-	if err != nil {
-		return Answer{}, err
-	}
-	snapshot, err := deployments.Inspect(ctx, l, q.Instance)
-	if err != nil {
-		return Answer{}, err
-	}
-	a := Answer{Query: q, Revision: snapshot.Revision, Overall: Overall{
-		States: States{
-			Deployment: l.Current().Deployment,
-			Actions:    slices.Concat([]deployment.Action{{State: deployment.Created, Time: created}}, l.Actions),
-		},
-		Status: snapshot.Phase, Reason: snapshot.Reason, Counts: map[deployment.Delivery]int{},
-	}}
-	err = a.arrange(ctx, snapshot, db.Store)
-	return a, err
-}
-
-// arrange filters and counts the objects, and groups them by app and cluster.
-func (a *Answer) arrange(ctx context.Context, snapshot deployment.Snapshot, blobs *store.Store) error {
-	q := a.Query
-	switch q.Form { // the list forms take fewer filters
-	case ListApps:
-		q = Query{Form: q.Form}
-	case ListClusters:
-		q = Query{Form: q.Form, Apps: q.Apps}
-	case ListResources:
-		q = Query{Form: q.Form, Apps: q.Apps, Clusters: q.Clusters}
-	case Full:
-	}
-	details := map[store.BlobID]json.RawMessage{"": nil}
-	apps := map[string][]Cluster{}
-	for _, c := range snapshot.Clusters {
-		if !passes(q.Clusters, c.Cluster) {
-			continue
-		}
-		resources := map[string][]Resource{}
-		for _, o := range c.Objects {
-			if !passes(q.Apps, o.App) || !passes(q.Resources, o.Name) {
-				continue
-			}
-			if o.Delivery != "" {
-				a.Overall.Counts[o.Delivery]++
-			}
-			if q.Output == Summary {
-				continue
-			}
-			if _, read := details[o.Manifest]; !read && q.Output == Detail {
-				manifest, err := blobs.GetBlob(ctx, o.Manifest)
-				if err != nil {
-					return err
-				}
-				details[o.Manifest] = manifest
-			}
-			resources[o.App] = append(resources[o.App], Resource{
-				GVK: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind), Name: o.Name, Namespace: o.Namespace,
-				Delivery: o.Delivery, Reason: o.Reason, Detail: details[o.Manifest],
-			})
-		}
-		for app, list := range resources {
-			slices.SortFunc(list, func(a, b Resource) int {
-				return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.GVK.Kind, b.GVK.Kind), strings.Compare(a.Namespace, b.Namespace))
-			})
-			apps[app] = append(apps[app], Cluster{Provider: c.Provider, Name: c.Name, Connectivity: c.Connectivity, Reason: c.Reason, Resources: list})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(apps)) {
-		a.Apps = append(a.Apps, App{Name: name, Clusters: apps[name]})
-	}
-	return nil
+	return resource.JSON(http.StatusOK, json.RawMessage(data))
 }

@@ -25,6 +25,18 @@ func Root(key store.Key) store.Key {
 	return store.Key("").Child(s[0], s[1])
 }
 
+// Describe names the owner of a deployment to the users of asker, who learn no
+// names from another project.
+func Describe(owner, asker store.Key) string {
+	if cluster := ClusterOf(owner); cluster != (Cluster{}) {
+		return "the networks of cluster " + cluster.String()
+	}
+	if Root(owner) != Root(asker) {
+		return "a deployment of another project"
+	}
+	return string(owner)
+}
+
 // ProviderKey returns the key of a cluster provider.
 func ProviderKey(name string) store.Key { return store.Key("/cluster-providers").Child(name) }
 

@@ -25,6 +25,21 @@ func (a Address) Compare(b Address) int {
 	return cmp.Or(strings.Compare(a.Network, b.Network), strings.Compare(a.Value, b.Value))
 }
 
+// Network is what is known of a network of some cluster.
+type Network struct {
+	Subnets []Subnet
+	// VLAN is the id of a provider network that has one.
+	VLAN string
+	// Applied is set if the network is wanted on its cluster.
+	Applied bool
+}
+
+// Subnet is one range of a network.
+type Subnet struct {
+	Prefix  netip.Prefix
+	Gateway netip.Addr
+}
+
 // Interface is a network device that a pod asks for, through either annotation.
 type Interface struct {
 	Device string

@@ -76,6 +76,22 @@ func (t Template) Namespace() string {
 	return value
 }
 
+// Replicas returns how many pods the object asks for at once.
+func (t Template) Replicas() int64 {
+	field := "replicas"
+	if kind := t.object.GroupVersionKind().GroupKind(); kind == Job || kind == CronJob {
+		field = "parallelism"
+	}
+	if t.path == nil {
+		return 1
+	}
+	n, found, _ := unstructured.NestedInt64(t.object.Object, slices.Concat(t.path[:len(t.path)-1], []string{field})...)
+	if !found {
+		return 1
+	}
+	return n
+}
+
 // SetLabel changes the object.
 func (t Template) SetLabel(key, value string) error {
 	return Set(t.object, value, slices.Concat(t.path, []string{"metadata", "labels", key})...)

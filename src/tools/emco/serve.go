@@ -102,14 +102,21 @@ func openDB(ctx context.Context, o options) (db resource.DB, err error) {
 }
 
 func (p *process) startRsync(service *rsync.Service) error {
-	serve, err := p.link.Listen(service)
+	address, serve, err := p.link.Listen(service)
 	if err != nil {
 		return err
 	}
+	warnIfOpen(address)
 	p.tasks.Go(func() error { return serve(p.ctx) })
 	p.loop(service.Run)
 	p.checks = append(p.checks, service.Ready)
 	return nil
+}
+
+func warnIfOpen(address net.Addr) {
+	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
+		slog.Warn("there is no authentication: whoever reaches this port has the clusters' admin rights", "address", address)
+	}
 }
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
@@ -132,9 +139,7 @@ func (p *process) serveREST(ctx context.Context, address string, api http.Handle
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-			slog.Warn("the API has no authentication: whoever reaches it has the clusters' admin rights")
-		}
+		warnIfOpen(listener.Addr())
 		slog.Info("listening", "url", "http://"+listener.Addr().String())
 		go func() { failed <- server.Serve(listener) }()
 	}

@@ -33,16 +33,17 @@ type service struct {
 // startServices joins the services, and starts those that were asked for.
 func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncClient, charts *chart.Pool) (*resource.API, error) {
 	policy := kubeconfig.Policy{AllowLocal: o.allowLocal}
-	deployments := deployment.NewManager(db, client)
+	deployments := deployment.NewManager(db, client, o.keepRevisions)
 	clusters := clm.New(db, deployments, policy)
 	clouds := dcm.New(db, deployments, clusters)
 	networks := ncm.New(db, deployments)
-	interfaces := ovnaction.New(db)
+	interfaces := ovnaction.New(db, networks)
 	groups := orchestrator.New(db, deployments, charts, clusters, clouds, plugin.Registry{interfaces})
 
-	// One courier loop serves all the services that own deployments.
+	// One pair of loops serves all the services that own deployments.
 	deliver := sync.OnceValue(func() error {
 		p.loop(deployments.Run)
+		p.loop(deployments.Collect)
 		return nil
 	})
 	table := map[string]service{

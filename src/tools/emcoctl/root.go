@@ -84,7 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.options.CAFile, "ca-file", "", "PEM `FILE` of the certificates to trust for HTTPS")
 	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait on a termination")
 
-	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand())
+	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
 	return root
 }
 

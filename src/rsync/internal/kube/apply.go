@@ -29,28 +29,28 @@ const (
 // errNotYet marks a write that the cluster has taken but not finished with.
 var errNotYet = errors.New("waiting")
 
-// write carries out an Apply step and returns the object's UID.
-func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (string, error) {
-	id, live := step.Subject, r.seen[step.Subject]
+// write carries out an Apply step and returns the object.
+func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	id, live := step.Subject, r.Seen(step.Subject)
 	if err := prepare(manifest, live, step.Exclusive); err != nil {
-		return "", err
+		return nil, err
 	}
 	if id.GroupKind == workload.Deployment && live != nil && strategyOf(manifest) == "Recreate" && strategyOf(live) != "Recreate" {
 		if err := r.cluster.switchToRecreate(ctx, id); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	applied, err := r.cluster.apply(ctx, id, manifest)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if applied.GetDeletionTimestamp() != nil {
-		return "", fmt.Errorf("%w for an earlier object of this name to be deleted", errNotYet)
+		return nil, fmt.Errorf("%w for an earlier object of this name to be deleted", errNotYet)
 	}
 	if id.GroupKind == revision.CRD {
 		err = r.cluster.awaitServed(ctx, applied)
 	}
-	return string(applied.GetUID()), err
+	return applied, err
 }
 
 // prepare fits a manifest to the live object, which may be nil.

@@ -85,19 +85,28 @@ func call[T any](ctx context.Context, c *Cluster, request func(context.Context) 
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	result, err := request(limited)
+	return result, c.answered(ctx, err)
+}
+
+// answered records whether the cluster answered a request that ended with err,
+// and marks err if it did not.
+func (c *Cluster) answered(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
-		return result, ctx.Err()
+		return ctx.Err()
 	}
 	contact := Contact{Tried: true}
 	var transport *url.Error
-	if errors.As(err, &transport) || errors.Is(err, context.DeadlineExceeded) || apierrors.IsUnauthorized(err) {
+	if errors.As(err, &transport) {
+		err = transport.Err // without the URL, which differs from request to request
+	}
+	if transport != nil || errors.Is(err, context.DeadlineExceeded) || apierrors.IsUnauthorized(err) {
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 		contact.Err = err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.contact = contact
-	return result, err
+	return err
 }
 
 // passing reports whether an error is likely to go away by itself.

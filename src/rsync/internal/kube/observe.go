@@ -40,12 +40,12 @@ func (c *Cluster) Round(deployment string, manifests Manifests) *Round {
 	return &Round{cluster: c, deployment: deployment, manifests: manifests, seen: map[plan.ID]*unstructured.Unstructured{}}
 }
 
-// Observe looks at what the planner needs to see.
-func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.Wanted) (plan.Live, error) {
+// Observe takes the looks of a survey, and lists the pods that they call for.
+func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.Wanted, looks []plan.Look) (plan.Live, error) {
 	live := plan.Live{Objects: map[plan.ID]plan.Object{}}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(InFlight)
-	for _, look := range plan.Survey(inv, wanted) {
+	for _, look := range looks {
 		group.Go(func() error {
 			object, err := r.look(groupCtx, look)
 			if refused(err) {
@@ -79,7 +79,7 @@ func refused(err error) bool {
 }
 
 func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
-	live, err := r.cluster.get(ctx, look.ID, look.APIVersion)
+	live, err := r.cluster.Get(ctx, look.ID, look.APIVersion)
 	if live == nil || err != nil {
 		return plan.Object{}, err
 	}
@@ -109,8 +109,8 @@ func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
 	return object, err
 }
 
-// get returns an object, or nil if it does not exist.
-func (c *Cluster) get(ctx context.Context, id plan.ID, apiVersion string) (*unstructured.Unstructured, error) {
+// Get returns an object, or nil if it does not exist.
+func (c *Cluster) Get(ctx context.Context, id plan.ID, apiVersion string) (*unstructured.Unstructured, error) {
 	if len(rest.IsValidPathSegmentName(id.Name)) > 0 || len(rest.IsValidPathSegmentName(id.Namespace)) > 0 {
 		return nil, nil
 	}
@@ -138,19 +138,7 @@ func (c *Cluster) get(ctx context.Context, id plan.ID, apiVersion string) (*unst
 // differs asks the API server, which alone knows the defaults, whether w would
 // change what the object's pods or the object itself are made from.
 func (r *Round) differs(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (bool, error) {
-	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
-	if err != nil {
-		return false, err
-	}
-	manifest := manifests[0]
-	if err := prepare(manifest, live, false); err != nil {
-		return false, err
-	}
-	if w.ID.GroupKind == workload.Deployment {
-		// A change of strategy takes a request of its own, and restarts nothing.
-		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
-	}
-	after, err := r.cluster.apply(ctx, w.ID, manifest, metav1.DryRunAll)
+	after, err := r.rehearse(ctx, w, live)
 	if apierrors.IsInvalid(err) {
 		return true, nil
 	}
@@ -158,6 +146,48 @@ func (r *Round) differs(ctx context.Context, w *plan.Wanted, live *unstructured.
 		return false, err
 	}
 	return !reflect.DeepEqual(essence(live), essence(after)), nil
+}
+
+// rehearse returns what applying w would make of the live object, which may be nil.
+func (r *Round) rehearse(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	manifest := manifests[0]
+	if err := prepare(manifest, live, false); err != nil {
+		return nil, err
+	}
+	if w.ID.GroupKind == workload.Deployment && live != nil {
+		// A change of strategy takes a request of its own, and restarts nothing.
+		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
+	}
+	return r.cluster.apply(ctx, w.ID, manifest, metav1.DryRunAll)
+}
+
+// Refusal returns why the cluster would refuse a change to a wanted object, or
+// "". If shared objects are to be created, what may need them is not doubted.
+func (r *Round) Refusal(ctx context.Context, change plan.Change, sharedToCome bool) (string, error) {
+	var err error
+	if change.Action == plan.Replace && change.ID.GroupKind != workload.Deployment {
+		err = r.try(ctx, change.Wanted)
+	} else {
+		_, err = r.rehearse(ctx, change.Wanted, r.Seen(change.ID))
+	}
+	if !refused(err) {
+		return "", err
+	}
+	if sharedToCome && (apierrors.IsNotFound(err) || errors.Is(err, errUnknownKind)) {
+		return "", nil
+	}
+	return brief(err), nil
+}
+
+// Seen returns an object that Observe has found, or nil.
+func (r *Round) Seen(id plan.ID) *unstructured.Unstructured {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.seen[id]
 }
 
 // making is the part of an object that a change to means new pods, or for an

@@ -47,7 +47,7 @@ func (r *Round) pods(ctx context.Context, namespace string) (pods []plan.Pod, er
 			return nil, err
 		}
 		for _, item := range page.Items {
-			pod := podOf(&item.Metadata)
+			pod := PodOf(&item.Metadata)
 			pod.Labelled = revision.DeploymentOf(item.Metadata.Labels[revision.Label]) == r.deployment
 			pod.Finished = item.Status.Phase == corev1.PodSucceeded || item.Status.Phase == corev1.PodFailed
 			pods = append(pods, pod)
@@ -63,9 +63,9 @@ var (
 	scheduleSuffix = regexp.MustCompile(`^(.+)-\d{8,}$`)
 )
 
-// podOf describes a pod. Its owner's owner is told from the names that
+// PodOf describes a pod. Its owner's owner is told from the names that
 // Kubernetes gives, which takes no right to read ReplicaSets or Jobs.
-func podOf(meta *metav1.ObjectMeta) plan.Pod {
+func PodOf(meta *metav1.ObjectMeta) plan.Pod {
 	named := func(kind schema.GroupKind, name string) plan.ID {
 		return plan.ID{GroupKind: kind, Namespace: meta.Namespace, Name: name}
 	}

@@ -44,7 +44,10 @@ func (r *Round) Send(ctx context.Context, steps []plan.Step, stop func() bool) (
 			}
 			outcome := &outcomes[i]
 			if step.Verb == plan.Apply {
-				outcome.UID, err = r.write(ctx, step, manifest)
+				var applied *unstructured.Unstructured
+				if applied, err = r.write(ctx, step, manifest); err == nil {
+					outcome.UID, outcome.Generation = string(applied.GetUID()), applied.GetGeneration()
+				}
 			} else {
 				outcome.Refused, err = r.remove(ctx, step)
 			}

@@ -81,8 +81,10 @@ type Item struct {
 	App        string `json:"app"`
 	APIVersion string `json:"apiVersion"`
 	Stage      int    `json:"stage"`
-	// UID is that of the object as we last wrote it.
-	UID string `json:"uid,omitempty"`
+	Pods       bool   `json:"pods,omitempty"`
+	// UID and Generation are those of the object as we last wrote it.
+	UID        string `json:"uid,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
 	// Applied is the manifest known to be on the cluster. It is empty from
 	// before a write until its success is recorded.
 	Applied store.BlobID `json:"applied,omitempty"`

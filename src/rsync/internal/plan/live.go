@@ -71,6 +71,8 @@ type Look struct {
 	APIVersion string
 	// Wanted is set if the object is about to be written.
 	Wanted *Wanted
+	// Thorough asks for what only a forecast needs as well.
+	Thorough bool
 }
 
 // Survey lists the objects whose state Next needs. Most objects are applied
@@ -102,16 +104,17 @@ func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
 // Compares reports whether Next needs Object.Differs.
 func (l Look) Compares(live Object) bool {
 	return l.Wanted != nil && live.exists() && !live.Deleting &&
-		(l.Wanted.Immutable || runsOnce(l.ID) || l.Wanted.Interfaces != "" || live.Interfaces != "")
+		(l.Wanted.Immutable || runsOnce(l.ID) || (l.Thorough && workload.BuiltIn(l.ID.GroupKind)) ||
+			l.Wanted.Interfaces != "" || live.Interfaces != "")
 }
 
-// PodNamespaces lists the namespaces whose pods Next needs, once the survey's
-// objects have been seen.
+// PodNamespaces lists the namespaces whose pods are needed, once the objects
+// have been seen.
 func PodNamespaces(inv Inventory, wanted []Wanted, objects map[ID]Object) (namespaces []string) {
 	byID := index(wanted)
 	for id, live := range objects {
 		item, w := inv.Items[id], byID[id]
-		if networked(item, w, live) || item.Replacing || (w == nil && workload.BuiltIn(id.GroupKind)) {
+		if networked(item, w, live) || item.Replacing || ((w == nil || live.Differs) && workload.BuiltIn(id.GroupKind)) {
 			namespaces = append(namespaces, id.Namespace)
 		}
 	}

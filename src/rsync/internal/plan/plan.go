@@ -55,7 +55,8 @@ func (p *planner) admit(w *Wanted) {
 		item.Adopted = live.exists() && !live.Labelled
 		delete(p.Inventory.Kept, w.ID)
 	}
-	item.App, item.APIVersion, item.Stage, item.Keep, item.Unwanted = w.App, w.APIVersion, w.Stage, w.Keep, false
+	item.App, item.APIVersion, item.Stage, item.Pods = w.App, w.APIVersion, w.Stage, w.Pods
+	item.Keep, item.Unwanted = w.Keep, false
 	if seen && live.Unreadable == "" && workload.BuiltIn(w.ID.GroupKind) {
 		pods := p.podsOf(w.ID)
 		item.Addresses = union(item.Addresses, live.Addresses, addressesOf(pods))

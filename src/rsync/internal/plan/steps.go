@@ -62,8 +62,9 @@ type Step struct {
 // Outcome is the result of a step. The zero value means that it was not taken.
 type Outcome struct {
 	Done bool
-	// UID is that of an applied object.
-	UID string
+	// UID and Generation are those of an applied object.
+	UID        string
+	Generation int64
 	// Reason says why a step was not done. Failed marks a refusal, as against
 	// something that passes by itself.
 	Reason string
@@ -108,7 +109,7 @@ func (p *Plan) record(step Step, outcome Outcome) {
 	switch {
 	case outcome.Done && step.Verb == Apply:
 		item := p.Inventory.Items[step.Subject]
-		item.UID, item.Applied = outcome.UID, step.Wanted.Manifest
+		item.UID, item.Generation, item.Applied = outcome.UID, outcome.Generation, step.Wanted.Manifest
 		p.Inventory.Items[step.Subject] = item
 		delete(p.Inventory.Notes, step.Subject)
 	case outcome.Done:

@@ -54,6 +54,7 @@ var actions = map[string][]Verb{
 	"migrate":     {Apply},
 	"rollback":    {Apply},
 	"terminate":   {Apply},
+	"plan":        {Apply},
 	"stop":        {Apply},
 	"status":      {Get},
 }

@@ -112,6 +112,15 @@ func (a Anchor) WithQuery(query url.Values) Anchor {
 	return a
 }
 
+// Group returns the deployment intent group that a names or lies under.
+func (a Anchor) Group() (group Anchor, ok bool) {
+	const length = 7
+	if len(a.segments) < length || a.segments[5] != "deployment-intent-groups" {
+		return Anchor{}, false
+	}
+	return Anchor{segments: a.segments[:length:length]}, true
+}
+
 // IsKubeconfig reports whether a is a logical cloud's kubeconfig, the one
 // route that does not answer in JSON.
 func (a Anchor) IsKubeconfig() bool {

@@ -1,0 +1,32 @@
+package deployment
+
+import (
+	"context"
+
+	"google.golang.org/grpc/status"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+)
+
+// Preview asks rsync what wanting a revision, which need not be stored, would
+// change on each cluster.
+func (m *Manager) Preview(ctx context.Context, owner store.Key, deployment string, sealed *revision.Sealed) ([]*rsyncpb.ClusterPreview, error) {
+	request := &rsyncpb.PreviewRequest{
+		Want:  &rsyncpb.WantRequest{Deployment: deployment, Generation: 1, Owner: string(owner), Targets: targetsOf(sealed.Content)},
+		Blobs: map[string][]byte{},
+	}
+	for id, data := range sealed.Blobs {
+		request.Blobs[string(id)] = data
+	}
+	for _, id := range sealed.Content.Uses {
+		delete(request.Blobs, string(id))
+	}
+	response, err := m.rsync.Preview(ctx, request)
+	if err != nil {
+		return nil, fault.Unavailable.Errorf("rsync cannot make the plan: %s", status.Convert(err).Message())
+	}
+	return response.GetClusters(), nil
+}

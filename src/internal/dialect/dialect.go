@@ -1,0 +1,96 @@
+// Package dialect writes one Go type in the several spellings that EMCO's
+// releases have for it. The json tag gives a field's name in EMCO 21.03, and
+// further tags give other names.
+package dialect
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Spelling lists the struct tags to take a field's name from, before its json tag.
+type Spelling []string
+
+// The spellings of the two dialects.
+var (
+	V21 = Spelling{}
+	V22 = Spelling{"v22"}
+)
+
+// Marshal is json.Marshal under a spelling. Options such as omitempty always
+// come from the json tag, and a field named "-" is left out.
+func Marshal[T any](value T, spelling Spelling) ([]byte, error) {
+	e := encoder{spelling: spelling}
+	err := e.value(reflect.ValueOf(value))
+	return e.Bytes(), err
+}
+
+type encoder struct {
+	bytes.Buffer
+	spelling Spelling
+}
+
+var marshaler = reflect.TypeFor[json.Marshaler]()
+
+func (e *encoder) value(v reflect.Value) error {
+	switch {
+	case v.Type().Implements(marshaler):
+	case v.Kind() == reflect.Struct:
+		return e.object(v)
+	case v.Kind() == reflect.Slice && !v.IsNil():
+		e.WriteByte('[')
+		for i := range v.Len() {
+			if i > 0 {
+				e.WriteByte(',')
+			}
+			if err := e.value(v.Index(i)); err != nil {
+				return err
+			}
+		}
+		return e.WriteByte(']')
+	}
+	data, err := json.Marshal(v.Interface())
+	e.Write(data)
+	return err
+}
+
+func (e *encoder) object(v reflect.Value) error {
+	e.WriteByte('{')
+	separator := ""
+	for _, field := range reflect.VisibleFields(v.Type()) {
+		if field.Anonymous || !field.IsExported() {
+			continue
+		}
+		member, tag := v.FieldByIndex(field.Index), strings.Split(field.Tag.Get("json"), ",")
+		name := e.name(field, tag[0])
+		if name == "-" || (slices.Contains(tag[1:], "omitzero") && member.IsZero()) || (slices.Contains(tag[1:], "omitempty") && empty(member)) {
+			continue
+		}
+		e.WriteString(separator + `"` + name + `":`)
+		separator = ","
+		if err := e.value(member); err != nil {
+			return err
+		}
+	}
+	return e.WriteByte('}')
+}
+
+func (e *encoder) name(field reflect.StructField, jsonName string) string {
+	for _, key := range e.spelling {
+		if name, ok := field.Tag.Lookup(key); ok {
+			return name
+		}
+	}
+	return cmp.Or(jsonName, field.Name)
+}
+
+func empty(v reflect.Value) bool {
+	if v.Kind() == reflect.Slice || v.Kind() == reflect.Map {
+		return v.Len() == 0
+	}
+	return v.Kind() != reflect.Struct && v.IsZero()
+}

@@ -1,0 +1,193 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+)
+
+// Answer is everything that a status reply is made from.
+type Answer struct {
+	Query    Query
+	Revision deployment.Revision
+	Overall  Overall
+	// Apps are filtered and sorted.
+	Apps []App
+}
+
+// Ask answers a status request about the owner r.Key.
+func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (Answer, error) {
+	ctx := r.Context()
+	q, err := ParseQuery(r.Request)
+	if err != nil {
+		return Answer{}, err
+	}
+	created, err := db.Created(ctx, r.Key)
+	if err != nil {
+		return Answer{}, err
+	}
+	l, err := deployments.Load(ctx, r.Key)
+	if err != nil {
+		return Answer{}, err
+	}
+	inspect := deployments.Inspect
+	if q.Live {
+		inspect = deployments.InspectLive
+	}
+	snapshot, err := inspect(ctx, l, q.Instance)
+	if err != nil {
+		return Answer{}, err
+	}
+	a := Answer{Query: q, Revision: snapshot.Revision, Overall: Overall{
+		States: States{
+			Deployment: l.Current().Deployment,
+			Actions:    slices.Concat([]deployment.Action{{State: deployment.Created, Time: created}}, l.Actions),
+		},
+		Status: snapshot.Phase, Reason: snapshot.Reason,
+	}}
+	clusters := q.filter(snapshot.Clusters)
+	a.count(clusters)
+	if q.Output == Summary {
+		return a, nil
+	}
+	details := make([][][]byte, len(clusters))
+	if q.Output == Detail && q.Live {
+		fetchLive(ctx, deployments, clusters, details)
+	} else if q.Output == Detail {
+		err = readManifests(ctx, db.Store, clusters, details)
+	}
+	a.arrange(clusters, details)
+	return a, err
+}
+
+// filter returns the clusters that pass, each with the objects of the view that do.
+func (q Query) filter(all []deployment.Cluster) (clusters []deployment.Cluster) {
+	for _, c := range all {
+		if q.Live {
+			c.Objects = c.Sightings
+		}
+		c.Objects = slices.DeleteFunc(c.Objects, func(o deployment.Object) bool { return !passes(q.Apps, o.App) || !passes(q.Resources, o.Name) })
+		if passes(q.Clusters, c.Cluster) {
+			clusters = append(clusters, c)
+		}
+	}
+	return clusters
+}
+
+func (a *Answer) count(clusters []deployment.Cluster) {
+	overall := &a.Overall
+	overall.Delivered, overall.Ready = map[deployment.Delivery]int{}, map[deployment.Readiness]int{}
+	for _, c := range clusters {
+		for _, o := range c.Objects {
+			if o.Delivery != "" {
+				overall.Delivered[o.Delivery]++
+			}
+			if o.Present {
+				overall.Present.Present++
+			}
+			if o.Readiness == "" {
+				continue
+			}
+			if overall.Ready[o.Readiness]++; o.Readiness != deployment.Ready && overall.ReadyReason == "" {
+				overall.ReadyReason = fmt.Sprintf("cluster %s: %s %s of app %s: %s", c.Cluster, o.Kind, o.Name, o.App, o.Reason)
+			}
+		}
+	}
+	switch {
+	case !a.Query.Live || a.Revision.Instance == "":
+	case overall.ReadyReason == "":
+		overall.Readiness = deployment.Ready
+	case len(overall.Ready) == 1 && overall.Ready[deployment.NotPresent] > 0:
+		overall.Readiness = deployment.NotPresent
+	default:
+		overall.Readiness = deployment.NotReady
+	}
+}
+
+func readManifests(ctx context.Context, blobs *store.Store, clusters []deployment.Cluster, details [][][]byte) (err error) {
+	manifests := map[store.BlobID][]byte{"": nil}
+	for i, c := range clusters {
+		for _, o := range c.Objects {
+			if _, read := manifests[o.Manifest]; !read {
+				if manifests[o.Manifest], err = blobs.GetBlob(ctx, o.Manifest); err != nil {
+					return err
+				}
+			}
+			details[i] = append(details[i], manifests[o.Manifest])
+		}
+	}
+	return nil
+}
+
+// fetchLive reads the objects of the clusters that answer. Status never fails
+// for want of one.
+func fetchLive(ctx context.Context, deployments *deployment.Manager, clusters []deployment.Cluster, details [][][]byte) {
+	var fetches errgroup.Group
+	fetches.SetLimit(32)
+	for i, c := range clusters {
+		if c.Connectivity != deployment.Available {
+			continue
+		}
+		fetches.Go(func() (err error) {
+			if details[i], err = deployments.Fetch(ctx, c.Cluster, c.Objects); err != nil {
+				fault.Warn(ctx, "the details of cluster %s are left out: %v", c.Cluster, err)
+			}
+			return nil
+		})
+	}
+	_ = fetches.Wait() // none fails
+}
+
+// monitorOrder is that of EMCO 21.03's cluster view. Other kinds follow.
+var monitorOrder = []string{"Pod", "Service", "Deployment", "ConfigMap", "Secret", "DaemonSet", "Ingress", "Job", "StatefulSet"}
+
+// arrange groups the objects by app and cluster.
+func (a *Answer) arrange(clusters []deployment.Cluster, details [][][]byte) {
+	// The older cluster view has only what is there. Its clusters are all listed.
+	monitor := a.Query.Live && !a.Query.V22
+	rank := func(r Resource) int {
+		if i := slices.Index(monitorOrder, r.GVK.Kind); monitor && i >= 0 {
+			return i
+		}
+		return len(monitorOrder)
+	}
+	apps := map[string][]Cluster{}
+	for i, c := range clusters {
+		resources := map[string][]Resource{}
+		for n, o := range c.Objects {
+			r := Resource{
+				GVK: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind), Name: o.Name, Namespace: o.Namespace,
+				Delivery: o.Delivery, Readiness: o.Readiness, Reason: o.Reason,
+			}
+			if n < len(details[i]) {
+				r.Detail = json.RawMessage(details[i][n])
+			}
+			list := resources[o.App]
+			if o.Present || !monitor {
+				list = append(list, r)
+			}
+			resources[o.App] = list
+		}
+		for app, list := range resources {
+			slices.SortFunc(list, func(a, b Resource) int {
+				return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name), strings.Compare(a.GVK.Kind, b.GVK.Kind), strings.Compare(a.Namespace, b.Namespace))
+			})
+			apps[app] = append(apps[app], Cluster{Provider: c.Provider, Name: c.Name, Connectivity: c.Connectivity, Reason: c.Reason, Resources: list})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(apps)) {
+		a.Apps = append(a.Apps, App{Name: name, Clusters: apps[name]})
+	}
+}

@@ -1,0 +1,70 @@
+package ncm
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"emco/src/internal/resource"
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
+)
+
+// Networks describes a cluster's networks of both kinds, by name.
+func (s *Service) Networks(ctx context.Context, cluster tree.Cluster) (map[string]workload.Network, error) {
+	definitions, err := s.definitions(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	l, err := s.deployments.Load(ctx, cluster.Key())
+	if err != nil {
+		return nil, err
+	}
+	delivered, err := s.delivered(ctx, l)
+	known := map[string]workload.Network{}
+	for _, d := range definitions {
+		network := workload.Network{Applied: delivered[d.name] != ""}
+		if d.spec.VLAN != nil {
+			id, _ := strconv.Atoi(d.spec.VLAN.ID) // validated, but it may have leading zeros
+			network.VLAN = strconv.Itoa(id)
+		}
+		for _, subnet := range d.spec.Subnets {
+			prefix, _ := netip.ParsePrefix(subnet.Subnet) // validated
+			network.Subnets = append(network.Subnets, workload.Subnet{Prefix: prefix.Masked(), Gateway: subnet.gateway().Addr()})
+		}
+		known[d.name] = network
+	}
+	return known, err
+}
+
+// heldAddress is a static IP or MAC address with its holder.
+type heldAddress struct {
+	Address string    `json:"address"`
+	Group   store.Key `json:"group"`
+	revision.Holder
+	// Releasing is set if only pods of an earlier revision still have it.
+	Releasing bool `json:"releasing,omitempty"`
+}
+
+func (s *Service) addresses(r *resource.Request) (*resource.Reply, error) {
+	claims, err := s.deployments.Addresses(r.Context(), tree.ClusterOf(r.Key), r.Key.Name())
+	if err != nil {
+		return nil, err
+	}
+	list := make([]heldAddress, len(claims))
+	for i, claim := range claims {
+		list[i] = heldAddress{Address: claim.Address.Value, Group: claim.Owner, Holder: claim.By, Releasing: claim.Leaving}
+	}
+	slices.SortFunc(list, func(a, b heldAddress) int {
+		// MAC addresses do not parse, and so come first.
+		first, _ := netip.ParseAddr(a.Address)
+		second, _ := netip.ParseAddr(b.Address)
+		return cmp.Or(first.Compare(second), cmp.Compare(a.Address, b.Address))
+	})
+	return resource.JSON(http.StatusOK, list)
+}

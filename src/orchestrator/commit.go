@@ -1,0 +1,132 @@
+package orchestrator
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// source gives the next revision of a deployment.
+type source func(context.Context, *deployment.Lifecycle) (*made, error)
+
+func (s *Service) fromIntents(group store.Key, cause string) source {
+	return func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
+		m, err := s.makeRevision(ctx, tree.GroupOf(group), l)
+		if err == nil {
+			m.place.Cause = cause
+		}
+		return m, err
+	}
+}
+
+// loadFor reads the lifecycle of a group that is to get a revision.
+func (s *Service) loadFor(ctx context.Context, group store.Key, allowed func(*deployment.Lifecycle) error) (*deployment.Lifecycle, error) {
+	l, err := s.deployments.Load(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	if err := allowed(l); err != nil {
+		return nil, err
+	}
+	return l, s.deployments.RequireRest(ctx, l)
+}
+
+// deploy makes the group's next revision wanted, and returns its number. The
+// slow part runs in the group's turn only, and keeps no other writer waiting.
+func (s *Service) deploy(r *resource.Request, allowed func(*deployment.Lifecycle) error, next source) (number int, err error) {
+	err = s.inTurn(r, func(ctx context.Context) error {
+		before, err := s.loadFor(ctx, r.Key, allowed)
+		if err != nil {
+			return err
+		}
+		m, err := next(ctx, before)
+		if err != nil {
+			return err
+		}
+		return s.deployments.Change(ctx, r.Key, m.held(), func(ctx context.Context, l *deployment.Lifecycle) (err error) {
+			if err = allowed(l); err == nil {
+				number, err = s.commit(ctx, l, r.Key, m)
+			}
+			return err
+		})
+	})
+	return number, err
+}
+
+func (m *made) held() []store.Key {
+	keys := make([]store.Key, len(m.Content.Holds))
+	for i, hold := range m.Content.Holds {
+		keys[i] = hold.Key
+	}
+	return keys
+}
+
+// commit claims what a revision holds, stores it and wants it, all under the
+// locks. holder is the group under which the deployment's claims stand so far.
+func (s *Service) commit(ctx context.Context, l *deployment.Lifecycle, holder store.Key, m *made) (number int, err error) {
+	if !l.Continues(m.place.Deployment) {
+		return 0, fault.Unfinished.Errorf("the earlier termination has just finished")
+	}
+	if err := s.requireCloud(ctx, tree.GroupOf(l.Owner), m); err != nil {
+		return 0, err
+	}
+	if err := s.deployments.RequireAddresses(ctx, holder, m.Content.Holds); err != nil {
+		return 0, err
+	}
+	if err := m.Save(ctx, s.db.Store); err != nil {
+		return 0, err
+	}
+	if m.place.Changes, err = s.saveChanges(ctx, l, m); err != nil {
+		return 0, err
+	}
+	number = l.Want(deployment.Instantiated, m.place, m.Content).Number
+	slog.Info("new revision", "group", l.Owner, "revision", number, "cause", m.place.Cause)
+	return number, nil
+}
+
+// saveChanges stores how m differs from what is wanted, which may be collected first.
+func (s *Service) saveChanges(ctx context.Context, l *deployment.Lifecycle, m *made) (store.BlobID, error) {
+	revisions := s.deployments.Revisions
+	before, err := revisions.Content(ctx, l.Wanted())
+	if err != nil {
+		return "", err
+	}
+	differences, err := revisions.Compare(ctx, before, m.Content)
+	if err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(differences)
+	if err != nil {
+		return "", err
+	}
+	return s.db.PutBlob(ctx, data)
+}
+
+// requireCloud checks what may have changed since the revision was made.
+func (s *Service) requireCloud(ctx context.Context, name tree.Group, m *made) error {
+	item, err := groups.Get(ctx, s.db, name.Key())
+	if err != nil {
+		return err
+	}
+	_, members, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: m.inputs.Cloud})
+	if err != nil {
+		return err
+	}
+	if item.Doc.Spec.Cloud != m.inputs.Cloud {
+		return fault.Conflict.Errorf("the group names the logical cloud %q, but the revision is for %q", item.Doc.Spec.Cloud, m.inputs.Cloud)
+	}
+	slices.SortFunc(members, tree.Cluster.Compare)
+	for _, target := range m.Content.Targets {
+		if _, member := slices.BinarySearchFunc(members, target.Cluster, tree.Cluster.Compare); !member {
+			return fault.Conflict.Errorf("the cluster %s is no longer in the logical cloud %q", target.Cluster, m.inputs.Cloud)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package orchestrator
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/preview"
+	"emco/src/internal/resource"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+)
+
+// plan runs the whole pipeline on the present intents, and changes nothing.
+func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
+	// The warnings go into the reply, which has room for them all.
+	ctx, warnings := fault.CollectWarnings(r.Context())
+	l, err := s.deployments.Load(ctx, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.makeRevision(ctx, tree.GroupOf(r.Key), l)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.deployments.RequireAddresses(ctx, r.Key, m.Content.Holds); fault.Unfinished.Is(err) {
+		fault.Warn(ctx, "%v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	clusters, err := s.deployments.Preview(ctx, r.Key, m.place.Deployment, m.Sealed)
+	if err != nil {
+		return nil, err
+	}
+	reply := preview.Reply{Plans: []preview.Plan{}, Warnings: append([]string{}, warnings.List()...)}
+	if l.Live() {
+		reply.Revision = l.Current().Number
+	}
+	places := map[[sha256.Size]byte]int{}
+	for _, cluster := range clusters {
+		plan, pods := planOf(cluster)
+		spelled, err := json.Marshal(plan)
+		if err != nil {
+			return nil, err
+		}
+		sum := sha256.Sum256(spelled)
+		if _, known := places[sum]; !known {
+			places[sum], reply.Plans = len(reply.Plans), append(reply.Plans, plan)
+		}
+		shared := &reply.Plans[places[sum]]
+		shared.Clusters = append(shared.Clusters, cluster.GetCluster())
+		for i, names := range pods {
+			for _, name := range slices.Sorted(slices.Values(names)) {
+				shared.Changes[i].Pods = append(shared.Changes[i].Pods, preview.Pod{Cluster: cluster.GetCluster(), Name: name})
+			}
+		}
+	}
+	return resource.JSON(http.StatusOK, reply)
+}
+
+var (
+	previewActions = map[rsyncpb.Change_Action]preview.Action{
+		rsyncpb.Change_ACTION_CREATE: preview.Create, rsyncpb.Change_ACTION_CHANGE: preview.Modify, rsyncpb.Change_ACTION_REPLACE: preview.Replace,
+		rsyncpb.Change_ACTION_DELETE: preview.Delete, rsyncpb.Change_ACTION_KEEP: preview.Keep,
+	}
+	previewRestarts = map[rsyncpb.Change_Restart]preview.Restart{
+		rsyncpb.Change_RESTART_ROLLING: preview.Rolling, rsyncpb.Change_RESTART_STOP_FIRST: preview.StopFirst, rsyncpb.Change_RESTART_END: preview.End,
+	}
+)
+
+// planOf returns a cluster's plan, and apart from it the pods of each change,
+// whose names differ where the plans do not.
+func planOf(cluster *rsyncpb.ClusterPreview) (plan preview.Plan, pods [][]string) {
+	plan = preview.Plan{Changes: []preview.Change{}, Warnings: cluster.GetWarnings()}
+	for _, c := range cluster.GetChanges() {
+		o := c.GetObject()
+		plan.Changes = append(plan.Changes, preview.Change{
+			Action: previewActions[c.GetAction()], App: o.GetApp(), APIVersion: o.GetApiVersion(), Kind: o.GetKind(),
+			Namespace: o.GetNamespace(), Name: o.GetName(), Restart: previewRestarts[c.GetRestart()], Diff: c.GetDiff(),
+		})
+		pods = append(pods, c.GetPods())
+	}
+	return plan, pods
+}

@@ -1,0 +1,94 @@
+// Package diff shows how two manifests differ, without giving a Secret away.
+package diff
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+// maxLength bounds one diff, in bytes.
+const maxLength = 64 << 10
+
+// Unified compares two manifests as YAML. Either may be nil, and both may be changed.
+func Unified(before, after *unstructured.Unstructured) (string, error) {
+	for _, field := range []string{"data", "stringData"} {
+		mask(secrets(before, field), secrets(after, field))
+	}
+	var texts [2]string
+	for i, manifest := range []*unstructured.Unstructured{before, after} {
+		if manifest == nil {
+			continue
+		}
+		// kubectl keeps a copy of the whole object there.
+		unstructured.RemoveNestedField(manifest.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		text, err := yaml.Marshal(manifest.Object)
+		if err != nil {
+			return "", err
+		}
+		texts[i] = string(text)
+	}
+	diff := udiff.Unified("before", "after", texts[0], texts[1])
+	if len(diff) > maxLength {
+		diff = diff[:strings.LastIndexByte(diff[:maxLength], '\n')+1] + "... (the rest is left out)\n"
+	}
+	return diff, nil
+}
+
+// secrets returns a Secret's values, not a copy of them. A field of another
+// shape cannot be masked key by key, and is masked whole.
+func secrets(manifest *unstructured.Unstructured, field string) map[string]any {
+	if manifest == nil || manifest.GetKind() != "Secret" || manifest.Object[field] == nil {
+		return nil
+	}
+	values, ok := manifest.Object[field].(map[string]any)
+	if !ok {
+		manifest.Object[field] = "***"
+	}
+	return values
+}
+
+// mask hides the values, and keeps the fact that one has changed.
+func mask(before, after map[string]any) {
+	for key, value := range after {
+		old, had := before[key]
+		if after[key] = "***"; had && !reflect.DeepEqual(old, value) {
+			after[key] = "*** (changed)"
+		}
+	}
+	for key := range before {
+		before[key] = "***"
+	}
+}
+
+// Within returns the part of a live object that a manifest speaks of, so that
+// the two can be compared.
+func Within(live, manifest *unstructured.Unstructured) *unstructured.Unstructured {
+	part, _ := within(live.DeepCopy().Object, manifest.Object).(map[string]any)
+	return &unstructured.Unstructured{Object: part}
+}
+
+func within(live, shape any) any {
+	switch live := live.(type) {
+	case map[string]any:
+		if fields, ok := shape.(map[string]any); ok {
+			for key, value := range live {
+				if _, mentioned := fields[key]; mentioned {
+					live[key] = within(value, fields[key])
+				} else {
+					delete(live, key)
+				}
+			}
+		}
+	case []any:
+		items, _ := shape.([]any)
+		for i := range min(len(live), len(items)) {
+			live[i] = within(live[i], items[i])
+		}
+	}
+	return live
+}

@@ -1,0 +1,113 @@
+// Package health watches what has been delivered, and says whether it is ready
+// and why not. It needs no agent on the clusters.
+package health
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+// Connect gives the present connection to a cluster.
+type Connect func(context.Context, tree.Cluster) (*kube.Cluster, error)
+
+// Hub runs one watch for each cluster, kind and namespace that any deployment
+// has objects in.
+type Hub struct {
+	ctx     context.Context
+	connect Connect
+
+	mu    sync.Mutex
+	feeds map[topic]*feed
+}
+
+type topic struct {
+	cluster   tree.Cluster
+	kind      schema.GroupVersionKind
+	namespace string
+	// warnings asks for the warning events, in place of the objects with our label.
+	warnings bool
+}
+
+func topicOf(cluster tree.Cluster, id plan.ID, apiVersion string) topic {
+	return topic{cluster: cluster, kind: schema.FromAPIVersionAndKind(apiVersion, id.Kind), namespace: id.Namespace}
+}
+
+func podsTopic(cluster tree.Cluster, namespace string) topic {
+	return topic{cluster: cluster, kind: workload.Pod.WithVersion("v1"), namespace: namespace}
+}
+
+func warningsTopic(cluster tree.Cluster, namespace string) topic {
+	return topic{cluster: cluster, kind: eventKind.WithVersion("v1"), namespace: namespace, warnings: true}
+}
+
+// NewHub returns a hub whose watches end with ctx.
+func NewHub(ctx context.Context, connect Connect) *Hub {
+	// What a watch has to complain of goes into status, not into the log.
+	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, feeds: map[topic]*feed{}}
+}
+
+// Interest is the watches that one deployment needs on one cluster.
+type Interest map[topic]bool
+
+// Follow keeps the objects of an inventory watched, in place of an earlier interest.
+func (h *Hub) Follow(earlier Interest, cluster tree.Cluster, inv plan.Inventory) Interest {
+	interest := Interest{}
+	for id, item := range inv.Items {
+		if item.UID == "" {
+			continue // its kind or namespace may not exist yet
+		}
+		interest[topicOf(cluster, id, item.APIVersion)] = true
+		if item.Pods {
+			interest[podsTopic(cluster, id.Namespace)], interest[warningsTopic(cluster, id.Namespace)] = true, true
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for t := range interest {
+		if h.feeds[t] == nil {
+			h.feeds[t] = h.start(t)
+		}
+		h.feeds[t].users++
+	}
+	for t := range earlier {
+		if h.feeds[t].users--; h.feeds[t].users == 0 {
+			h.feeds[t].stop()
+			delete(h.feeds, t)
+		}
+	}
+	return interest
+}
+
+func (h *Hub) feed(t topic) *feed {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.feeds[t]
+}
+
+var errStarting = errors.New("its watch is starting")
+
+func (h *Hub) start(t topic) *feed {
+	ctx, stop := context.WithCancel(h.ctx)
+	f := &feed{topic: t, connect: h.connect, stop: stop, stale: errStarting}
+	reflector := cache.NewReflectorWithOptions(f, &unstructured.Unstructured{}, f, cache.ReflectorOptions{
+		Name:   t.cluster.String(),
+		Logger: new(logr.Discard()),
+		// The default grows to 30 s, and a cluster that is back should show soon.
+		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5, Cap: 3 * time.Second},
+	})
+	go reflector.RunWithContext(ctx)
+	return f
+}

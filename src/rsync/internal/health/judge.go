@@ -1,0 +1,189 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+var (
+	eventKind   = schema.GroupKind{Kind: "Event"}
+	serviceKind = schema.GroupKind{Kind: "Service"}
+	claimKind   = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+)
+
+// sight is all that is remembered of a watched object.
+type sight struct {
+	id         plan.ID
+	uid        string
+	generation int64
+	label      string
+	// about are the objects that it is filed under: a pod's owners, or the
+	// subject of an event.
+	about []plan.ID
+	// reason says why it is not ready; for an event, what happened.
+	reason string
+	// vague marks a reason that an event may better.
+	vague bool
+	// How a pod has ended, if it has.
+	failed, succeeded bool
+	at                time.Time
+}
+
+// maxReason bounds what is remembered of a message.
+const maxReason = 600
+
+func sightOf(object *unstructured.Unstructured, warnings bool) sight {
+	s := sight{
+		id:  plan.ID{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()},
+		uid: string(object.GetUID()), generation: object.GetGeneration(), label: object.GetLabels()[revision.Label],
+	}
+	var err error
+	switch {
+	case warnings:
+		err = s.readEvent(object)
+	case s.id.GroupKind == workload.Pod:
+		err = s.readPod(object)
+	default:
+		s.reason, err = whyUnready(object)
+		s.vague = true
+	}
+	if err != nil {
+		s.reason = "its status cannot be read: " + err.Error()
+	}
+	if len(s.reason) > maxReason {
+		s.reason = strings.ToValidUTF8(s.reason[:maxReason], "") + "..."
+	}
+	return s
+}
+
+// whyUnready follows kstatus, and Helm's --wait where the two differ.
+func whyUnready(object *unstructured.Unstructured) (string, error) {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(object.Object, path...)
+		return value
+	}
+	result, err := kstatus.Compute(object)
+	if err != nil {
+		return "", err
+	}
+	switch kind := object.GroupVersionKind().GroupKind(); {
+	case result.Status == kstatus.TerminatingStatus:
+		return "it is being deleted", nil
+	case kind == claimKind && text("status", "phase") != string(corev1.ClaimLost):
+		return "", nil // it may wait for its first pod, which then tells
+	case result.Status != kstatus.CurrentStatus:
+		return cmp.Or(result.Message, string(result.Status)) + conditionMessage(object, "ReplicaFailure", "Failed"), nil
+	case kind == workload.Job && text("status", "completionTime") == "":
+		return "it has not completed", nil
+	case kind == serviceKind && text("spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+		ingress, _, _ := unstructured.NestedSlice(object.Object, "status", "loadBalancer", "ingress")
+		if external, _, _ := unstructured.NestedSlice(object.Object, "spec", "externalIPs"); len(ingress)+len(external) == 0 {
+			return "no load balancer has given it an address", nil
+		}
+	case kind.Group == "k8s.plugin.opnfv.org" && strings.HasSuffix(text("status", "state"), "Error"):
+		return "the CNI reports " + text("status", "state"), nil
+	}
+	return "", nil
+}
+
+// conditionMessage quotes the first of the named conditions that holds.
+func conditionMessage(object *unstructured.Unstructured, names ...string) string {
+	read, err := kstatus.GetObjectWithConditions(object.Object)
+	if err != nil {
+		return ""
+	}
+	for _, c := range read.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && slices.Contains(names, c.Type) {
+			return ": " + c.Message
+		}
+	}
+	return ""
+}
+
+func (s *sight) readPod(object *unstructured.Unstructured) error {
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &pod); err != nil {
+		return err
+	}
+	s.about = append(kube.PodOf(&pod.ObjectMeta).Owners, labelled(s.label))
+	s.failed, s.succeeded = pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded
+	s.reason, s.vague = whyPodUnready(&pod)
+	return nil
+}
+
+// labelled stands for the pods that carry one value of our label.
+func labelled(value string) plan.ID { return plan.ID{Name: value} }
+
+func whyPodUnready(pod *corev1.Pod) (reason string, vague bool) {
+	if pod.DeletionTimestamp != nil {
+		return "it is terminating", false
+	}
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return "", false
+	}
+	ready := false
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return phrase(c.Reason, c.Message), false
+		}
+		ready = ready || (c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue)
+	}
+	if ready {
+		return "", false
+	}
+	reason = "it is " + string(cmp.Or(pod.Status.Phase, corev1.PodPending))
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
+		case waiting != nil && waiting.Message != "":
+			return "container " + c.Name + ": " + phrase(waiting.Reason, waiting.Message), false
+		case ended != nil && ended.ExitCode != 0:
+			return fmt.Sprintf("container %s exited with code %d: %s", c.Name, ended.ExitCode, phrase(ended.Reason, ended.Message)), false
+		case waiting != nil:
+			reason = "container " + c.Name + ": " + waiting.Reason
+		case ended == nil && !c.Ready:
+			reason = "container " + c.Name + " runs, but is not ready"
+		}
+	}
+	if pod.Status.Message != "" {
+		return phrase(pod.Status.Reason, pod.Status.Message), false
+	}
+	return reason, true
+}
+
+func (s *sight) readEvent(object *unstructured.Unstructured) error {
+	var event corev1.Event
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &event); err != nil {
+		return err
+	}
+	subject := event.InvolvedObject
+	s.about, s.reason = []plan.ID{happenedTo(string(subject.UID))}, phrase(event.Reason, event.Message)
+	s.at = event.CreationTimestamp.Time
+	if event.LastTimestamp.After(s.at) {
+		s.at = event.LastTimestamp.Time
+	}
+	return nil
+}
+
+// happenedTo stands for the events of the object with a UID.
+func happenedTo(uid string) plan.ID { return plan.ID{GroupKind: eventKind, Name: uid} }
+
+func phrase(reason, message string) string {
+	if reason == "" || message == "" {
+		return reason + message
+	}
+	return reason + ": " + message
+}

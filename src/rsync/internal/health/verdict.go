@@ -1,0 +1,83 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// State is how an object is doing.
+type State int
+
+// The states of an object.
+const (
+	Unknown State = iota
+	Absent
+	Unready
+	Ready
+)
+
+// Verdict is the state of one object, with the reason unless it is Ready.
+type Verdict struct {
+	ID     plan.ID
+	State  State
+	Reason string
+}
+
+// Judge returns the verdicts on an item that has been written, and on its pods.
+func (h *Hub) Judge(cluster tree.Cluster, id plan.ID, item plan.Item) (object Verdict, pods []Verdict) {
+	s, err := h.feed(topicOf(cluster, id, item.APIVersion)).get(id.Name)
+	switch {
+	case err != nil:
+		return Verdict{id, Unknown, err.Error()}, nil
+	case s.uid == "":
+		return Verdict{id, Absent, "it was applied, but is not on the cluster"}, nil
+	}
+	object = h.verdict(cluster, s)
+	if s.generation < item.Generation && s.uid == item.UID {
+		object = Verdict{id, Unready, "it has just been changed"}
+	}
+	if !item.Pods || id.GroupKind == workload.Pod {
+		return object, nil
+	}
+
+	// An operator may put any number of owners between its resource and the pods.
+	owner := id
+	if !workload.BuiltIn(id.GroupKind) {
+		owner = labelled(s.label)
+	}
+	sights, err := h.feed(podsTopic(cluster, id.Namespace)).filedUnder(owner)
+	if err != nil {
+		return Verdict{id, Unknown, "its pods cannot be seen: " + err.Error()}, nil
+	}
+	for _, pod := range sights {
+		verdict := h.verdict(cluster, pod)
+		switch {
+		case pod.failed && object.State == Ready:
+			continue // its controller has made up for it
+		case id.GroupKind == workload.Job && verdict.State == Ready && object.State != Ready && !pod.succeeded:
+			verdict.State, verdict.Reason = Unready, "it has not completed"
+		}
+		pods = append(pods, verdict)
+	}
+	// A workload says how many pods are missing, and only a pod says why.
+	if i := slices.IndexFunc(pods, func(v Verdict) bool { return v.State != Ready }); i >= 0 && object.State != Ready {
+		object.Reason += "; pod " + pods[i].ID.Name + ": " + pods[i].Reason
+	}
+	return object, pods
+}
+
+func (h *Hub) verdict(cluster tree.Cluster, s sight) Verdict {
+	if s.reason == "" {
+		return Verdict{ID: s.id, State: Ready}
+	}
+	// Without the right to read events, the object's own reason has to do.
+	events, _ := h.feed(warningsTopic(cluster, s.id.Namespace)).filedUnder(happenedTo(s.uid))
+	if s.vague && len(events) > 0 {
+		s.reason += "; " + slices.MaxFunc(events, func(a, b sight) int { return cmp.Or(a.at.Compare(b.at), a.id.Compare(b.id)) }).reason
+	}
+	return Verdict{s.id, Unready, s.reason}
+}

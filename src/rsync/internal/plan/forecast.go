@@ -1,0 +1,112 @@
+package plan
+
+import "emco/src/internal/workload"
+
+// Action is what an update does to an object in the end.
+type Action int
+
+// The actions of a forecast.
+const (
+	Create Action = iota
+	Modify
+	Replace
+	Prune
+	Release // no longer managed, and left on the cluster
+)
+
+// Restart is what an update does to a workload's pods.
+type Restart int
+
+// The ways in which pods end.
+const (
+	NoRestart Restart = iota
+	Rolling           // by the workload's own strategy
+	StopFirst         // all old pods end before a new one starts
+	End
+)
+
+// Change is one line of a forecast.
+type Change struct {
+	ID ID
+	// Item is what the inventory has of it, and Wanted is nil if it is to go.
+	Item    Item
+	Wanted  *Wanted
+	Action  Action
+	Restart Restart
+	Pods    []ID
+	// Obstacle says what the change would wait for or fail on, if that is known.
+	Obstacle string
+}
+
+// SurveyAll lists the objects whose state Forecast needs.
+func SurveyAll(inv Inventory, wanted []Wanted) (looks []Look) {
+	for i, w := range wanted {
+		if inv.Items[w.ID].Applied != w.Manifest {
+			looks = append(looks, Look{ID: w.ID, APIVersion: w.APIVersion, Wanted: &wanted[i], Thorough: true})
+		}
+	}
+	for _, id := range inv.leftovers(wanted) {
+		looks = append(looks, Look{ID: id, APIVersion: inv.Items[id].APIVersion})
+	}
+	return looks
+}
+
+// Forecast says what all the rounds toward wanted would come to. Where an object
+// has not been seen, it goes by the inventory.
+func Forecast(inv Inventory, wanted []Wanted, live Live) (changes []Change) {
+	p := planner{Plan: &Plan{Inventory: inv.Clone(), wanted: index(wanted)}, live: live}
+	for i, w := range wanted {
+		if inv.Items[w.ID].Applied != w.Manifest {
+			changes = append(changes, p.forecast(&wanted[i]))
+		}
+	}
+	for _, id := range inv.leftovers(wanted) {
+		change := Change{ID: id, Item: inv.Items[id], Action: Prune}
+		object, seen := live.Objects[id]
+		if p.forget(id) || change.Item.Keep {
+			if _, kept := p.Inventory.Kept[id]; !kept && seen {
+				continue
+			}
+			change.Action = Release
+		} else if workload.BuiltIn(id.GroupKind) {
+			change.Restart, change.Pods = End, p.podIDs(id)
+		}
+		change.Obstacle = object.Unreadable
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (p *planner) forecast(w *Wanted) Change {
+	item, known := p.Inventory.Items[w.ID]
+	live, seen := p.live.Objects[w.ID]
+	if !seen && known && item.UID != "" {
+		live = Object{UID: item.UID}
+		if len(item.Addresses) > 0 || len(w.Addresses) > 0 {
+			live.Addresses, live.Differs = item.Addresses, true
+		}
+	}
+	change := Change{ID: w.ID, Item: item, Wanted: w, Action: Modify, Obstacle: live.Unreadable}
+	if !known && p.heldElsewhere(w.ID) {
+		change.Obstacle = "it belongs to " + p.live.Holders[w.ID].Name
+	}
+	kind := w.ID.GroupKind
+	switch {
+	case !live.exists():
+		change.Action = Create
+	case workload.BuiltIn(kind) && needsNewPods(w, live, p.podsOf(w.ID)):
+		change.Action, change.Restart, change.Pods = Replace, StopFirst, p.podIDs(w.ID)
+	case w.Immutable && live.Differs:
+		change.Action = Replace
+	case live.Differs && (kind == workload.Deployment || kind == workload.StatefulSet || kind == workload.DaemonSet):
+		change.Restart, change.Pods = Rolling, p.podIDs(w.ID)
+	}
+	return change
+}
+
+func (p *planner) podIDs(id ID) (ids []ID) {
+	for _, pod := range p.podsOf(id) {
+		ids = append(ids, pod.ID)
+	}
+	return ids
+}

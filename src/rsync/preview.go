@@ -1,0 +1,186 @@
+package rsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/diff"
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+const (
+	// previewTimeout is how long one cluster gets to answer all of a preview.
+	previewTimeout = 20 * time.Second
+	previewsAtOnce = 64
+)
+
+// preview is the work on one PreviewRequest.
+type preview struct {
+	*engine
+	id   string
+	want want
+	// drafts reads the revision that is not stored, and those that are.
+	drafts *revision.Reader
+	// diffs has each pair of manifests' diff once, as clusters share most.
+	diffs sync.Map
+}
+
+func (e *engine) preview(ctx context.Context, id string, w want, drafts *revision.Reader) ([]*rsyncpb.ClusterPreview, error) {
+	p := &preview{engine: e, id: id, want: w, drafts: drafts}
+	units := map[tree.Cluster]unitView{}
+	current, _ := e.view(id)
+	for _, u := range current.units {
+		units[u.cluster] = u
+	}
+	for cluster := range w.Goals {
+		units[cluster] = unitView{cluster: cluster, ledger: units[cluster].ledger}
+	}
+	previews := make([]*rsyncpb.ClusterPreview, len(units))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(previewsAtOnce)
+	for i, cluster := range slices.SortedFunc(maps.Keys(units), tree.Cluster.Compare) {
+		u := units[cluster]
+		u.goal = w.Goals[cluster]
+		group.Go(func() (err error) {
+			previews[i], err = p.cluster(ctx, u)
+			return err
+		})
+	}
+	return previews, group.Wait()
+}
+
+func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPreview, error) {
+	list, err := p.drafts.List(ctx, u.goal.List)
+	if err != nil {
+		return nil, err
+	}
+	result := &rsyncpb.ClusterPreview{Cluster: u.cluster.String()}
+	changes, round, err := p.ask(ctx, u, list)
+	if err != nil {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("this plan goes by what was last delivered, and may miss restarts: %v", err))
+		var wanted []plan.Wanted
+		for _, entry := range list.Entries {
+			wanted = append(wanted, plan.Wanted{ID: u.identity(entry), Entry: entry})
+		}
+		changes = plan.Forecast(u.ledger.Inventory, wanted, plan.Live{})
+	}
+	for _, change := range changes {
+		described, err := p.describe(ctx, change, round)
+		if err != nil {
+			return nil, err
+		}
+		result.Changes = append(result.Changes, described)
+		if change.Obstacle != "" {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s would fail: %s", change.ID, change.Obstacle))
+		}
+	}
+	return result, nil
+}
+
+// ask makes the forecast from the cluster's own answers.
+func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]plan.Change, *kube.Round, error) {
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	s, err := p.situate(ctx, u.cluster, u.goal, list, u.ledger.Inventory)
+	if err != nil {
+		return nil, nil, err
+	}
+	round := s.cluster.Round(p.id, p.drafts)
+	live, err := round.Observe(ctx, s.inventory, s.wanted, plan.SurveyAll(s.inventory, s.wanted))
+	if err != nil {
+		return nil, nil, err
+	}
+	p.mu.Lock()
+	live.Holders = p.others(p.id, p.want.Owner, u.cluster, s.inventory, s.wanted)
+	p.mu.Unlock()
+
+	changes := plan.Forecast(s.inventory, s.wanted, live)
+	sharedToCome := slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Action == plan.Create && c.ID.Shared() })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(kube.InFlight)
+	for i, change := range changes {
+		if change.Wanted != nil && change.Obstacle == "" {
+			group.Go(func() (err error) {
+				changes[i].Obstacle, err = round.Refusal(ctx, change, sharedToCome)
+				return err
+			})
+		}
+	}
+	return changes, round, group.Wait()
+}
+
+var (
+	actions = map[plan.Action]rsyncpb.Change_Action{
+		plan.Create: rsyncpb.Change_ACTION_CREATE, plan.Modify: rsyncpb.Change_ACTION_CHANGE, plan.Replace: rsyncpb.Change_ACTION_REPLACE,
+		plan.Prune: rsyncpb.Change_ACTION_DELETE, plan.Release: rsyncpb.Change_ACTION_KEEP,
+	}
+	restarts = map[plan.Restart]rsyncpb.Change_Restart{
+		plan.NoRestart: rsyncpb.Change_RESTART_NONE, plan.Rolling: rsyncpb.Change_RESTART_ROLLING,
+		plan.StopFirst: rsyncpb.Change_RESTART_STOP_FIRST, plan.End: rsyncpb.Change_RESTART_END,
+	}
+)
+
+// describe puts a change in words. round is nil if the cluster did not answer.
+func (p *preview) describe(ctx context.Context, c plan.Change, round *kube.Round) (described *rsyncpb.Change, err error) {
+	described = &rsyncpb.Change{Object: objectOf(c.ID, c.Item.App, c.Item.APIVersion), Action: actions[c.Action], Restart: restarts[c.Restart]}
+	for _, pod := range c.Pods {
+		described.Pods = append(described.Pods, pod.Name)
+	}
+	var pair [2]store.BlobID
+	var live *unstructured.Unstructured
+	if c.Wanted != nil {
+		described.Object, pair[1] = objectOf(c.ID, c.Wanted.App, c.Wanted.APIVersion), c.Wanted.Manifest
+	}
+	switch {
+	case c.Action == plan.Release:
+		return described, nil
+	case c.Action == plan.Create:
+	case c.Item.Applied == "" && c.Wanted != nil && round != nil:
+		live = round.Seen(c.ID)
+	default:
+		pair[0] = c.Item.Applied
+	}
+	if known, ok := p.diffs.Load(pair); ok && live == nil {
+		described.Diff = known.(string)
+		return described, nil
+	}
+	if described.Diff, err = p.diff(ctx, pair, live); err == nil && live == nil {
+		p.diffs.Store(pair, described.GetDiff())
+	}
+	return described, err
+}
+
+// diff compares two manifests, or the second with a live object.
+func (p *preview) diff(ctx context.Context, pair [2]store.BlobID, live *unstructured.Unstructured) (string, error) {
+	var manifests [2]*unstructured.Unstructured
+	for i, id := range pair {
+		if id == "" {
+			continue
+		}
+		read, err := p.drafts.Manifests(ctx, id)
+		if errors.Is(err, store.ErrNotFound) && i == 0 {
+			continue // its revision has been collected
+		}
+		if err != nil {
+			return "", err
+		}
+		manifests[i] = read[0]
+	}
+	if live != nil {
+		manifests[0] = diff.Within(live, manifests[1])
+	}
+	return diff.Unified(manifests[0], manifests[1])
+}

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"emco/src/internal/preview"
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/client"
+	"emco/src/tools/emcoctl/internal/document"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	var files, values []string
+	var noDiff bool
+	command := &cobra.Command{
+		Use:   "plan (GROUP | -f FILE)",
+		Short: "Show what a group's next update would do on its clusters, and change nothing",
+		Long: `Show what a group's next update would do on its clusters, and change nothing.
+
+The plan is for the intents that the server has stored. A file only says which
+groups are meant: send its changes first, with apply or update.`,
+		Example: `  emcoctl plan projects/shop/composite-apps/store/v1/deployment-intent-groups/rollout
+  emcoctl plan -f shop.yaml -v values.yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (len(files) > 0) {
+				return errors.New("plan takes either the anchor of a group or -f FILE")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			groups, err := groupsOf(args, files, values)
+			if err != nil {
+				return err
+			}
+			return a.plan(command.Context(), groups, !noDiff)
+		},
+	}
+	command.Flags().StringSliceVarP(&files, "filename", "f", nil, "input `FILE` whose groups to plan")
+	command.Flags().StringSliceVarP(&values, "values", "v", nil, "values `FILE`, which makes the input a template")
+	command.Flags().BoolVar(&noDiff, "no-diff", false, "list the changes without their diffs")
+	return command
+}
+
+// groupsOf returns the groups that an anchor or the documents of files speak of.
+func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) {
+	var anchors []anchor.Anchor
+	for _, text := range args {
+		parsed, err := anchor.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		anchors = append(anchors, parsed)
+	}
+	documents, err := document.Load(files, values)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range documents {
+		if item, err := d.Item(); err == nil {
+			anchors = append(anchors, item)
+		}
+	}
+	for _, a := range anchors {
+		group, ok := a.Group()
+		if ok && !slices.ContainsFunc(groups, func(g anchor.Anchor) bool { return g.String() == group.String() }) {
+			groups = append(groups, group)
+		}
+	}
+	if len(groups) == 0 {
+		return nil, fmt.Errorf("%s names no deployment intent group", strings.Join(slices.Concat(args, files), ", "))
+	}
+	return groups, nil
+}
+
+func (a *app) plan(ctx context.Context, groups []anchor.Anchor, diffs bool) error {
+	api, err := a.connect()
+	if err != nil {
+		return err
+	}
+	for _, group := range groups {
+		target, err := group.Child("plan")
+		if err != nil {
+			return err
+		}
+		response, err := api.Do(ctx, client.Request{Method: http.MethodPost, Anchor: target})
+		if err != nil {
+			return err
+		}
+		if !response.OK() {
+			return fmt.Errorf("%s: %d %s", group, response.Code, printable(string(response.Body)))
+		}
+		var reply preview.Reply
+		if err := json.Unmarshal(response.Body, &reply); err != nil {
+			return fmt.Errorf("%s: the reply is not a plan: %w", group, err)
+		}
+		var text strings.Builder
+		writePlan(&text, group.String(), reply, diffs)
+		write(a.printer.stdout, "%s", printable(text.String()))
+	}
+	return nil
+}
+
+var restartWords = map[preview.Restart]string{
+	preview.Rolling:   "its pods restart by its own strategy",
+	preview.StopFirst: "its pods end before the new ones start",
+	preview.End:       "its pods end",
+}
+
+func writePlan(w io.Writer, group string, reply preview.Reply, diffs bool) {
+	from := "not instantiated"
+	if reply.Revision > 0 {
+		from = fmt.Sprint("from revision ", reply.Revision)
+	}
+	write(w, "Plan for %s (%s)\n", group, from)
+	for _, warning := range reply.Warnings {
+		write(w, "Warning: %s\n", warning)
+	}
+	for _, plan := range reply.Plans {
+		write(w, "\nOn %s: %s\n", some(plan.Clusters), tally(plan.Changes))
+		for _, warning := range plan.Warnings {
+			write(w, "  Warning: %s\n", warning)
+		}
+		for _, change := range plan.Changes {
+			writeChange(w, change, len(plan.Clusters) > 1, diffs)
+		}
+	}
+}
+
+func writeChange(w io.Writer, c preview.Change, manyClusters, diffs bool) {
+	write(w, "  %-7s %s %s (app %s)\n", c.Action, c.Kind, strings.TrimPrefix(c.Namespace+"/"+c.Name, "/"), c.App)
+	if c.Restart != "" {
+		var pods []string
+		for _, pod := range c.Pods {
+			if manyClusters {
+				pod.Name += " on " + pod.Cluster
+			}
+			pods = append(pods, pod.Name)
+		}
+		write(w, "          %s\n", strings.TrimSuffix(restartWords[c.Restart]+": "+some(pods), ": "))
+	}
+	for line := range strings.Lines(c.Diff) {
+		if diffs && line != "--- before\n" && line != "+++ after\n" {
+			write(w, "          %s", line)
+		}
+	}
+}
+
+func tally(changes []preview.Change) string {
+	var parts []string
+	counts := map[preview.Action]int{}
+	for _, c := range changes {
+		counts[c.Action]++
+	}
+	for _, action := range []preview.Action{preview.Create, preview.Modify, preview.Replace, preview.Delete, preview.Keep} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	if len(parts) == 0 {
+		return "no changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const few = 6
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:few-1], ", "), len(names)-few+1)
+	}
+	return strings.Join(names, ", ")
+}
+
+// printable keeps a chart's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
