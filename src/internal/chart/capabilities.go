@@ -1,52 +1,78 @@
 package chart
 
 import (
-	"strings"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// defaultAPIs is what Kubernetes 1.34 serves by default. Helm's own list has
-// betas that are long removed and no kinds, so a chart that asks for
-// policy/v1/PodDisruptionBudget would fall back to an API that no cluster has.
-var defaultAPIs = []struct{ groupVersion, kinds string }{
-	{"v1", "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume " +
-		"PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount"},
-	{"admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration ValidatingAdmissionPolicy " +
-		"ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration"},
-	{"apiextensions.k8s.io/v1", "CustomResourceDefinition"},
-	{"apiregistration.k8s.io/v1", "APIService"},
-	{"apps/v1", "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet"},
-	{"authentication.k8s.io/v1", "SelfSubjectReview TokenReview"},
-	{"authorization.k8s.io/v1", "LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview"},
-	{"autoscaling/v1", "HorizontalPodAutoscaler"},
-	{"autoscaling/v2", "HorizontalPodAutoscaler"},
-	{"batch/v1", "CronJob Job"},
-	{"certificates.k8s.io/v1", "CertificateSigningRequest"},
-	{"coordination.k8s.io/v1", "Lease"},
-	{"discovery.k8s.io/v1", "EndpointSlice"},
-	{"events.k8s.io/v1", "Event"},
-	{"flowcontrol.apiserver.k8s.io/v1", "FlowSchema PriorityLevelConfiguration"},
-	{"networking.k8s.io/v1", "IPAddress Ingress IngressClass NetworkPolicy ServiceCIDR"},
-	{"node.k8s.io/v1", "RuntimeClass"},
-	{"policy/v1", "PodDisruptionBudget"},
-	{"rbac.authorization.k8s.io/v1", "ClusterRole ClusterRoleBinding Role RoleBinding"},
-	{"resource.k8s.io/v1", "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice"},
-	{"scheduling.k8s.io/v1", "PriorityClass"},
-	{"storage.k8s.io/v1", "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment VolumeAttributesClass"},
+// errWholeList ends a pass that must be repeated with the real API list.
+var errWholeList = errors.New("the chart needs the whole API list")
+
+// pass is one run of a chart's templates.
+//
+// Helm's APIVersions is a slice with a method Has. Nothing tells a slice that
+// it is being ranged over, so the first pass gives templates a stand-in that
+// can only answer Has. Any other use of it calls one of its other methods or
+// fails the template, and then a second pass runs with the real slice. Unlike
+// a search of the templates' text, this sees through variables and tpl, and is
+// not misled by helpers that never run.
+type pass struct {
+	*facts
+	wholeList bool // whether templates get the real slice
+	stoodIn   bool // whether one got the stand-in
+	spoiled   bool // whether the stand-in was turned into text
 }
 
-func defaultCapabilities() *chartutil.Capabilities {
-	var apis chartutil.VersionSet
-	for _, api := range defaultAPIs {
-		apis = append(apis, api.groupVersion)
-		for kind := range strings.FieldsSeq(api.kinds) {
-			apis = append(apis, api.groupVersion+"/"+kind)
-		}
-	}
-	return &chartutil.Capabilities{
-		KubeVersion: chartutil.KubeVersion{Version: "v1.34.0", Major: "1", Minor: "34"},
-		APIVersions: apis,
-		HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
-	}
+// capabilities is what templates see as .Capabilities. It and apiStandIn are
+// functions because deepCopy and merge keep those intact, whereas they empty
+// the unexported fields of a struct.
+type capabilities func() *pass
+
+// KubeVersion returns an addressable struct, as Helm's field is one. That
+// decides where templates find its methods, and how it prints.
+func (c capabilities) KubeVersion() reflect.Value {
+	version := c().version()
+	return reflect.ValueOf(&version).Elem()
 }
+
+func (c capabilities) APIVersions() any {
+	p := c()
+	if p.wholeList {
+		return p.apis()
+	}
+	p.stoodIn = true
+	return apiStandIn(c)
+}
+
+func (capabilities) HelmVersion() any { return chartutil.DefaultCapabilities.HelmVersion }
+
+func (c capabilities) Copy() capabilities { return c }
+
+func (c capabilities) String() string { return fmt.Sprint(c.whole()) }
+
+func (c capabilities) MarshalJSON() ([]byte, error) { return json.Marshal(c.whole()) }
+
+func (c capabilities) MarshalYAML() (any, error) { return c.whole(), nil }
+
+func (c capabilities) whole() *chartutil.Capabilities {
+	whole := chartutil.DefaultCapabilities.Copy()
+	whole.KubeVersion, whole.APIVersions = c().version(), c().apis()
+	return whole
+}
+
+// apiStandIn is .Capabilities.APIVersions in a first pass.
+type apiStandIn func() *pass
+
+func (a apiStandIn) Has(api string) bool { return a().has(api) }
+
+func (a apiStandIn) String() string {
+	a().spoiled = true
+	return ""
+}
+
+// MarshalText serves the encoders of JSON, YAML and TOML alike.
+func (a apiStandIn) MarshalText() ([]byte, error) { return []byte(a.String()), nil }

@@ -14,19 +14,20 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 )
 
-// Input is everything that a render depends on.
+// Input is everything that a render depends on, apart from its Cluster.
 type Input struct {
 	App       string // what a profile's chartpath may start with
 	Chart     []byte // a gzip tar
 	Profile   []byte // a gzip tar, or nil
 	Release   string
 	Namespace string
+	Revision  int               // 1 is an install, more an upgrade
 	Overrides map[string]string // each as Helm's --set, in the order of the keys
 }
 
 // Output is a rendered chart.
 type Output struct {
-	Objects  []Object // those of crds/, then the others in Helm's install order
+	Objects  []Object // those of crds/, the others in Helm's install order, then hooks in the order they run
 	Warnings []string // one line each
 }
 
@@ -36,6 +37,7 @@ type Object struct {
 	Source string // the file that it came from, such as web/templates/service.yaml
 	CRD    bool   // whether that file is in crds/
 	JSON   json.RawMessage
+	Hook   *Hook // nil for an ordinary object
 }
 
 // Stage returns the position of a kind in Helm's install order. Unknown kinds

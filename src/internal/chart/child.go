@@ -37,10 +37,17 @@ func ServeIfChild() {
 	messages := make(chan toChild)
 	go receive(messages)
 	parent := gob.NewEncoder(os.Stdout)
-	for message := range messages {
-		if parent.Encode(answer(message)) != nil {
+	send := func(message toParent) {
+		if parent.Encode(message) != nil {
 			os.Exit(1)
 		}
+	}
+	ask := func(q Question) Answer {
+		send(toParent{Question: &q})
+		return *(<-messages).Answer
+	}
+	for job := range messages {
+		send(perform(job, ask))
 		if memoryInUse() > memory/4 { // the next chart must not pay for this one
 			debug.FreeOSMemory()
 		}
@@ -60,14 +67,14 @@ func receive(messages chan<- toChild) {
 	}
 }
 
-func answer(message toChild) toParent {
+func perform(job toChild, ask func(Question) Answer) toParent {
 	var out Output
 	var err error
 	switch {
-	case message.Check != nil:
-		err = check(message.Check.Chart)
-	case message.Render != nil:
-		out, err = render(*message.Render)
+	case job.Check != nil:
+		err = check(job.Check.Chart)
+	case job.Render != nil:
+		out, err = render(*job.Render, ask)
 	}
 	if err != nil {
 		return toParent{Refused: refuse(err)}

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path"
@@ -117,8 +118,8 @@ func loadSubchart(parent archive.Folder, name string, budget *archive.Budget, de
 	return load(u.folder.Sub(u.roots[0]), budget, depth)
 }
 
-// decode cleans the files that Helm reads as text, and leaves those that
-// templates read through .Files byte for byte.
+// decode cleans the files that Helm reads as text, and of those that templates
+// read through .Files drops only a UTF-8 byte-order mark, as Helm does.
 func decode(name string, data []byte) ([]byte, error) {
 	switch name {
 	case "Chart.yaml", "Chart.lock", "values.yaml", "values.schema.json", "requirements.yaml", "requirements.lock":
@@ -131,7 +132,7 @@ func decode(name string, data []byte) ([]byte, error) {
 			return text, nil
 		}
 	}
-	return data, nil
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
 }
 
 func loadError(err error) error {

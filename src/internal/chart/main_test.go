@@ -1,7 +1,9 @@
 package chart
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"testing"
@@ -60,10 +62,15 @@ func with(base, more files) files {
 	return all
 }
 
+// noCluster fails the render of a chart that asks anything.
+func noCluster(_ context.Context, q Question) (Answer, error) {
+	return Answer{}, fmt.Errorf("unexpected question %+v", q)
+}
+
 func mustRender(t *testing.T, in Input) Output {
 	t.Helper()
 	require.NoError(t, shared.Check(t.Context(), in.Chart))
-	out, err := shared.Render(t.Context(), in)
+	out, err := shared.Render(t.Context(), in, noCluster)
 	require.NoError(t, err)
 	return out
 }

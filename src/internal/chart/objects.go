@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	helm "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -25,62 +26,69 @@ type head struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name         string `json:"name"`
-		GenerateName string `json:"generateName"`
-		Annotations  struct {
-			Hook *string `json:"helm.sh/hook"`
-		} `json:"annotations"`
+		Name         string         `json:"name"`
+		GenerateName string         `json:"generateName"`
+		Annotations  map[string]any `json:"annotations"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
 }
 
+// identified is an object with what it is sorted by. For a hook that is the kind
+// and name of its document, as in Helm: a List's own, and no generated name.
 type identified struct {
 	Object
 	kind, name string
 }
 
-// collector turns files into objects.
-type collector struct {
-	objects []identified
-	hooks   []string
-	size    int
+func byKind(a, b identified) int {
+	return cmp.Or(cmp.Compare(Stage(a.kind), Stage(b.kind)), cmp.Compare(a.kind, b.kind))
 }
 
-// collect returns the objects of crds/ and of the rendered templates, in order.
-func collect(crds []helm.CRD, rendered map[string]string) (Output, error) {
-	var c collector
+// collector turns files into objects.
+type collector struct {
+	crds, ordinary, hooks []identified
+	generated             generatedNames
+	warnings              []string
+	size                  int
+}
+
+func newCollector() *collector { return &collector{generated: generatedNames{}} }
+
+func (c *collector) addCRDs(crds []helm.CRD) error {
 	for _, crd := range crds {
 		text, err := textfile.Decode(crd.File.Data)
 		if err == nil {
 			err = c.addFile(Object{Source: crd.Filename, CRD: true}, string(text))
 		}
 		if err != nil {
-			return Output{}, fmt.Errorf("%s: %w", crd.Filename, err)
+			return fmt.Errorf("%s: %w", crd.Filename, err)
 		}
 	}
-	firstTemplate := len(c.objects)
+	return nil
+}
+
+func (c *collector) addTemplates(rendered map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
-		// A data file brings its byte-order mark along, and YAML allows none inside.
+		// A data file joined from several has byte-order marks inside, where YAML allows none.
 		text := strings.ReplaceAll(rendered[name], "\uFEFF", "")
 		if err := c.addFile(Object{Source: name}, text); err != nil {
-			return Output{}, fmt.Errorf("%s, as rendered: %w", name, err)
+			return fmt.Errorf("%s, as rendered: %w", name, err)
 		}
 	}
-	slices.SortStableFunc(c.objects[firstTemplate:], func(a, b identified) int {
-		return cmp.Or(cmp.Compare(Stage(a.kind), Stage(b.kind)), cmp.Compare(a.kind, b.kind))
-	})
+	return nil
+}
 
-	var out Output
-	for _, object := range c.objects {
+func (c *collector) output() Output {
+	slices.SortStableFunc(c.ordinary, byKind)
+	slices.SortStableFunc(c.hooks, byExecution)
+	out := Output{Warnings: c.warnings}
+	for _, object := range slices.Concat(c.crds, c.ordinary, c.hooks) {
 		out.Objects = append(out.Objects, object.Object)
 	}
-	if len(c.hooks) > 0 {
-		out.Warnings = []string{"Helm hooks are not run; left out: " + strings.Join(c.hooks, ", ")}
-	}
-	return out, nil
+	return out
 }
 
 // addFile adds each document of text as a copy of origin.
@@ -103,7 +111,7 @@ func (c *collector) addFile(origin Object, text string) error {
 			return syntaxError(document, line, err)
 		}
 		origin.JSON = data
-		if err := c.add(origin); err != nil {
+		if err := c.addDocument(origin); err != nil {
 			return fmt.Errorf("line %d: %w", line, err)
 		}
 		line += strings.Count(document, "\n")
@@ -125,7 +133,9 @@ func syntaxError(document string, firstLine int, err error) error {
 	return fmt.Errorf("line %d: %s", firstLine+line-1, cause)
 }
 
-func (c *collector) add(object Object) error {
+// addDocument decides what is a hook. As in Helm, the annotations of a List
+// count for its items, and theirs do not.
+func (c *collector) addDocument(object Object) error {
 	if string(object.JSON) == "null" { // empty, or only comments
 		return nil
 	}
@@ -133,28 +143,47 @@ func (c *collector) add(object Object) error {
 	if err != nil {
 		return err
 	}
-	name, hook := h.Metadata.Name, h.Metadata.Annotations.Hook
-	switch {
-	case hook != nil && !object.CRD:
-		if !isTestHook(*hook) {
-			c.hooks = append(c.hooks, fmt.Sprintf("%s %s (%s)", h.Kind, cmp.Or(name, h.Metadata.GenerateName), *hook))
+	if _, isHook := h.Metadata.Annotations[release.HookAnnotation]; isHook && !object.CRD {
+		if object.Hook, err = readHook(h.Metadata.Annotations); err != nil {
+			c.warnings = append(c.warnings, fmt.Sprintf("%s: %s %s is left out: %v",
+				object.Source, h.Kind, cmp.Or(h.Metadata.Name, h.Metadata.GenerateName), err))
 		}
-		return nil
+		if object.Hook == nil {
+			return nil
+		}
+	}
+	return c.add(identified{Object: object, kind: h.Kind, name: h.Metadata.Name}, h)
+}
+
+func (c *collector) add(object identified, h head) (err error) {
+	name := h.Metadata.Name
+	switch {
 	case h.Kind == "List", strings.HasSuffix(h.Kind, "List") && h.Items != nil:
 		return c.addItems(object, h)
 	case h.Kind == "":
 		return errors.New("an object has no kind")
 	case h.APIVersion == "":
 		return fmt.Errorf("the %s has no apiVersion", h.Kind)
+	case name == "" && object.Hook != nil && h.Metadata.GenerateName != "":
+		if object.JSON, err = c.generated.give(object.JSON, h.Metadata.GenerateName); err != nil {
+			return err
+		}
 	case name == "":
 		return fmt.Errorf("the %s has no metadata.name", h.Kind)
-	case object.CRD && slices.ContainsFunc(c.objects, func(o identified) bool { return o.kind == h.Kind && o.name == name }):
+	case object.CRD && slices.ContainsFunc(c.crds, func(o identified) bool { return o.kind == h.Kind && o.name == name }):
 		return nil // as from a subchart under two aliases; in Helm too the first wins
 	}
 	if c.size += len(object.JSON); c.size > maxOutput {
 		return fmt.Errorf("the chart's objects are larger than %d MiB in all", maxOutput>>20)
 	}
-	c.objects = append(c.objects, identified{Object: object, kind: h.Kind, name: name})
+	switch {
+	case object.CRD:
+		c.crds = append(c.crds, object)
+	case object.Hook != nil:
+		c.hooks = append(c.hooks, object)
+	default:
+		c.ordinary = append(c.ordinary, object)
+	}
 	return nil
 }
 
@@ -171,7 +200,7 @@ func readHead(data json.RawMessage) (head, error) {
 	return h, err
 }
 
-func (c *collector) addItems(list Object, h head) error {
+func (c *collector) addItems(list identified, h head) error {
 	var items []map[string]json.RawMessage
 	if h.Items != nil && json.Unmarshal(h.Items, &items) != nil {
 		return fmt.Errorf("the items of the %s are not a list of objects", h.Kind)
@@ -181,25 +210,27 @@ func (c *collector) addItems(list Object, h head) error {
 		if kind := strings.TrimSuffix(h.Kind, "List"); kind != "" && item != nil && item["kind"] == nil && item["apiVersion"] == nil {
 			item["kind"], item["apiVersion"] = fmt.Appendf(nil, "%q", kind), fmt.Appendf(nil, "%q", h.APIVersion)
 		}
-		object := list
-		var err error
-		if object.JSON, err = json.Marshal(item); err == nil {
-			err = c.add(object)
-		}
-		if err != nil {
+		if err := c.addItem(list, item); err != nil {
 			return fmt.Errorf("item %d: %w", i+1, err)
 		}
 	}
 	return nil
 }
 
-func isTestHook(events string) bool {
-	for event := range strings.SplitSeq(events, ",") {
-		switch strings.ToLower(strings.TrimSpace(event)) {
-		case "test", "test-success", "test-failure":
-		default:
-			return false
-		}
+// addItem adds item as a copy of its list.
+func (c *collector) addItem(object identified, item map[string]json.RawMessage) (err error) {
+	if item == nil {
+		return nil
 	}
-	return true
+	if object.JSON, err = json.Marshal(item); err != nil {
+		return err
+	}
+	h, err := readHead(object.JSON)
+	if err != nil {
+		return err
+	}
+	if object.Hook == nil {
+		object.kind, object.name = h.Kind, h.Metadata.Name
+	}
+	return c.add(object, h)
 }

@@ -15,7 +15,7 @@ import (
 
 // Limits bound a Pool. A field that is zero takes its default.
 type Limits struct {
-	Time    time.Duration // for one check or render, not counting the wait for a worker; 30 s
+	Time    time.Duration // for one check or render, not counting waits for a worker or a Cluster; 30 s
 	Memory  int64         // bytes for one child; 512 MiB
 	Workers int           // children at once; one a core, from 2 to 4
 }
@@ -52,7 +52,7 @@ func NewPool(limits Limits) *Pool {
 // load, be no library, hold its dependencies, and its templates and schemas
 // must parse. A mistake is fault.Malformed or fault.TooLarge.
 func (p *Pool) Check(ctx context.Context, chart []byte) error {
-	_, err := p.run(ctx, toChild{Check: &checkJob{Chart: chart}})
+	_, err := p.run(ctx, toChild{Check: &checkJob{Chart: chart}}, nil)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		if refused.TooLarge {
 			return fault.TooLarge.Errorf("%w", refused)
@@ -62,10 +62,11 @@ func (p *Pool) Check(ctx context.Context, chart []byte) error {
 	return err
 }
 
-// Render renders a chart. A user's mistake, such as a template that fails or
-// runs away, is fault.Invalid. Errors and warnings do not name the app.
-func (p *Pool) Render(ctx context.Context, in Input) (Output, error) {
-	out, err := p.run(ctx, toChild{Render: &in})
+// Render renders a chart for a cluster. A user's mistake, such as a template
+// that fails or runs away, is fault.Invalid; an error of the cluster keeps its
+// own kind. Errors and warnings do not name the app.
+func (p *Pool) Render(ctx context.Context, in Input, cluster Cluster) (Output, error) {
+	out, err := p.run(ctx, toChild{Render: &in}, cluster)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return Output{}, fault.Invalid.Errorf("%w", refused)
 	}
@@ -84,7 +85,7 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) run(ctx context.Context, job toChild) (Output, error) {
+func (p *Pool) run(ctx context.Context, job toChild, cluster Cluster) (Output, error) {
 	if !p.enter() {
 		return Output{}, errClosed
 	}
@@ -101,7 +102,7 @@ func (p *Pool) run(ctx context.Context, job toChild) (Output, error) {
 	}
 	if w := p.takeIdle(); w != nil {
 		// It may have been killed while idle, which is not this job's fault.
-		if out, err := p.runOn(ctx, w, job); !errors.Is(err, errDied) {
+		if out, err := p.runOn(ctx, w, job, cluster); !errors.Is(err, errDied) {
 			return out, err
 		}
 	}
@@ -109,11 +110,11 @@ func (p *Pool) run(ctx context.Context, job toChild) (Output, error) {
 	if err != nil {
 		return Output{}, fmt.Errorf("starting a chart renderer: %w", err)
 	}
-	return p.runOn(ctx, w, job)
+	return p.runOn(ctx, w, job, cluster)
 }
 
-func (p *Pool) runOn(ctx context.Context, w *worker, job toChild) (Output, error) {
-	reply, err := w.do(ctx, job)
+func (p *Pool) runOn(ctx context.Context, w *worker, job toChild, cluster Cluster) (Output, error) {
+	reply, err := w.do(ctx, job, cluster)
 	if err != nil {
 		return Output{}, err
 	}

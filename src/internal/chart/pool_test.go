@@ -29,7 +29,7 @@ func newPool(t *testing.T, limits Limits) *Pool {
 // warm renders a harmless chart and returns the process that did it.
 func warm(t *testing.T, pool *Pool) *os.Process {
 	t.Helper()
-	_, err := pool.Render(t.Context(), web(t, nil))
+	_, err := pool.Render(t.Context(), web(t, nil), noCluster)
 	require.NoError(t, err)
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -49,7 +49,7 @@ func startEndless(ctx context.Context, t *testing.T, pool *Pool) (*os.Process, <
 	process, in := warm(t, pool), web(t, files{"templates/a.yaml": endless})
 	result := make(chan error, 1)
 	go func() {
-		_, err := pool.Render(ctx, in)
+		_, err := pool.Render(ctx, in, noCluster)
 		result <- err
 	}()
 	eventually(t, func() bool {
@@ -62,7 +62,7 @@ func startEndless(ctx context.Context, t *testing.T, pool *Pool) (*os.Process, <
 
 func TestTimeLimit(t *testing.T) {
 	pool := newPool(t, Limits{Time: 200 * time.Millisecond})
-	_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": endless}))
+	_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": endless}), noCluster)
 	requireFault(t, err, fault.Invalid, "time limit of 200ms")
 	pool.limits.Time = time.Minute
 	warm(t, pool)
@@ -75,11 +75,11 @@ func TestMemoryLimit(t *testing.T) {
 		`{{ repeat 1000000000 "x" | sha256sum }}`,
 		`{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ print $d }}`,
 	} {
-		_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": template}))
+		_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": template}), noCluster)
 		requireFault(t, err, fault.Invalid, "memory limit of 64 MiB")
 	}
 	// Garbage is not use.
-	_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": `{{ range until 200 }}{{ $_ := repeat 1000000 "x" }}{{ end }}`}))
+	_, err := pool.Render(t.Context(), web(t, files{"templates/a.yaml": `{{ range until 200 }}{{ $_ := repeat 1000000 "x" }}{{ end }}`}), noCluster)
 	require.NoError(t, err)
 }
 
@@ -148,7 +148,7 @@ func TestConcurrentJobsShareTheWorkers(t *testing.T) {
 		group.Go(func() (err error) {
 			in := base
 			in.Release = fmt.Sprint("r", i)
-			outputs[i], err = pool.Render(t.Context(), in)
+			outputs[i], err = pool.Render(t.Context(), in, noCluster)
 			return err
 		})
 	}

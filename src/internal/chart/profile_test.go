@@ -19,7 +19,7 @@ func TestProfileCopiesFiles(t *testing.T) {
 	render := func(chartPath, text string) (Output, error) {
 		profile := archivetest.Pack(t, with(copying("./conf/x", chartPath), files{"conf/x": text}))
 		require.NoError(t, CheckProfile(profile))
-		return shared.Render(t.Context(), Input{App: "web", Chart: chart, Profile: profile})
+		return shared.Render(t.Context(), Input{App: "web", Chart: chart, Profile: profile}, noCluster)
 	}
 	for _, c := range []struct{ chartPath, text, want string }{
 		{"web/files/a", "new\r\n", "[new\r\n ]"},

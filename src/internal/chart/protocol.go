@@ -14,14 +14,16 @@ import (
 type toChild struct {
 	Check  *checkJob
 	Render *Input
+	Answer *Answer // to the last Question
 }
 
 type checkJob struct{ Chart []byte }
 
-// toParent is a message from the child. Either of these ends a job.
+// toParent is a message from the child. Any but a Question ends the job.
 type toParent struct {
-	Done    *Output
-	Refused *refusal
+	Question *Question
+	Done     *Output
+	Refused  *refusal
 }
 
 // refusal is a mistake in what the user gave. Its kind of fault depends on the

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,8 +12,19 @@ import (
 	"emco/src/internal/archive"
 )
 
-// render is the child's side of Pool.Render. It takes the steps of helm install.
-func render(in Input) (Output, error) {
+// render is the child's side of Pool.Render.
+func render(in Input, ask func(Question) Answer) (Output, error) {
+	known := &facts{askParent: ask, answers: map[Question]Answer{}}
+	out, err := renderPass(in, &pass{facts: known})
+	if errors.Is(err, errWholeList) {
+		// From the very start, as templates change their values.
+		return renderPass(in, &pass{facts: known, wholeList: true})
+	}
+	return out, err
+}
+
+// renderPass takes the steps of helm install or upgrade.
+func renderPass(in Input, run *pass) (Output, error) {
 	var p profile
 	if len(in.Profile) > 0 {
 		var err error
@@ -36,9 +48,12 @@ func render(in Input) (Output, error) {
 		return Output{}, err
 	}
 
-	release := chartutil.ReleaseOptions{Name: in.Release, Namespace: in.Namespace, Revision: 1, IsInstall: true}
+	release := chartutil.ReleaseOptions{
+		Name: in.Release, Namespace: in.Namespace,
+		Revision: max(in.Revision, 1), IsInstall: in.Revision <= 1, IsUpgrade: in.Revision > 1,
+	}
 	const skipSchemas = true // Helm's check follows file: and http: references
-	scope, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, release, defaultCapabilities(), skipSchemas)
+	scope, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, release, nil, skipSchemas)
 	if err != nil {
 		return Output{}, err
 	}
@@ -51,12 +66,7 @@ func render(in Input) (Output, error) {
 		return Output{}, err
 	}
 
-	// The default engine has no cluster, no DNS and no environment.
-	rendered, err := engine.Render(c, scope)
-	if err != nil {
-		return Output{}, err
-	}
-	out, err := collect(c.CRDObjects(), rendered)
+	out, err := run.objects(c, scope)
 	if err != nil {
 		return Output{}, err
 	}
@@ -65,6 +75,34 @@ func render(in Input) (Output, error) {
 		out.Warnings[i] = oneLine(warning)
 	}
 	return out, nil
+}
+
+// objects runs the templates of a chart whose values are settled.
+func (p *pass) objects(c *helm.Chart, scope chartutil.Values) (Output, error) {
+	if wanted := c.Metadata.KubeVersion; wanted != "" {
+		if version := p.version().Version; !chartutil.IsCompatibleRange(wanted, version) {
+			return Output{}, fmt.Errorf("the chart requires kubeVersion %s, but the cluster runs %s", wanted, version)
+		}
+	}
+	found := newCollector()
+	if err := found.addCRDs(c.CRDObjects()); err != nil {
+		return Output{}, err
+	}
+	p.ownAPIs = definedAPIs(found.crds)
+
+	// This engine has no DNS and no environment, and its lookup only asks the parent.
+	scope["Capabilities"] = capabilities(func() *pass { return p })
+	rendered, err := engine.RenderWithClientProvider(c, scope, p)
+	switch {
+	case p.spoiled, err != nil && p.stoodIn:
+		return Output{}, errWholeList
+	case err != nil:
+		return Output{}, err
+	}
+	if err := found.addTemplates(rendered); err != nil {
+		return Output{}, err
+	}
+	return found.output(), nil
 }
 
 func loadWithProfile(in Input, p profile) (*helm.Chart, error) {

@@ -15,14 +15,10 @@ import (
 func TestWhatTemplatesSee(t *testing.T) {
 	for expression, want := range map[string]string{
 		"list .Release.Name .Release.Namespace .Release.Revision .Release.IsInstall": "[r1 edge 1 true]",
-		".Capabilities.KubeVersion.Version":                                          "v1.34.0",
-		`.Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget"`:              "true",
-		`.Capabilities.APIVersions.Has "policy/v1beta1"`:                             "false",
-		`lookup "v1" "Secret" "edge" "a"`:                                            "map[]",
-		`getHostByName "localhost"`:                                                  "",
-		`.Files.Get "../web/Chart.yaml"`:                                             "",
+		`getHostByName "localhost"`:      "",
+		`.Files.Get "../web/Chart.yaml"`: "",
 	} {
-		in := web(t, files{"Chart.yaml": metadata("web") + "kubeVersion: <1.20.0\n", "templates/a.yaml": showing(expression)})
+		in := web(t, files{"templates/a.yaml": showing(expression)})
 		require.Equal(t, []string{want}, shown(t, mustRender(t, in)), expression)
 	}
 }
@@ -61,12 +57,12 @@ func TestScalarsStayExact(t *testing.T) {
 	require.Contains(t, string(out.Objects[0].JSON), `"text":"line\n"`)
 }
 
-func TestHooksAreLeftOut(t *testing.T) {
-	out := mustRender(t, web(t, files{
-		"templates/a.yaml": object("Job", "migrate") + "  annotations: {helm.sh/hook: 'pre-install,test'}\n",
-		"templates/b.yaml": object("Pod", "probe") + "  annotations: {helm.sh/hook: test}\n",
-	}))
-	require.Equal(t, Output{Warnings: []string{"Helm hooks are not run; left out: Job migrate (pre-install,test)"}}, out)
+func TestInstallAndUpgrade(t *testing.T) {
+	in := web(t, files{"templates/a.yaml": showing("list .Release.Revision .Release.IsInstall .Release.IsUpgrade")})
+	for revision, want := range map[int]string{1: "[1 true false]", 2: "[2 false true]", 7: "[7 false true]"} {
+		in.Revision = revision
+		require.Equal(t, []string{want}, shown(t, mustRender(t, in)))
+	}
 }
 
 func TestSubcharts(t *testing.T) {
@@ -103,12 +99,12 @@ func TestWhereTheChartLies(t *testing.T) {
 		require.Equal(t, []string{"mine"}, shown(t, mustRender(t, Input{App: "web", Chart: archivetest.Pack(t, content)})))
 	}
 	two := archivetest.Pack(t, files{"a/Chart.yaml": metadata("a"), "b/Chart.yaml": metadata("b")})
-	_, err := shared.Render(t.Context(), Input{App: "web", Chart: two})
+	_, err := shared.Render(t.Context(), Input{App: "web", Chart: two}, noCluster)
 	requireFault(t, err, fault.Invalid, `several charts (a, b), and none is named "web"`)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	const data = "\uFEFFone\r\n\xff\x00"
+	const data = "one\uFEFF\r\n\xff\x00"
 	build := func(save func(string) string) Output {
 		in := web(t, files{
 			"Chart.yaml":         save(metadata("web")),
@@ -116,7 +112,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"values.schema.json": save("{\n\"required\": [\"a\"]}"),
 			"crds/a.yaml":        save(object("CustomResourceDefinition", "a")),
 			"templates/a.yaml":   save(showing(`list .Values.a .Values.b (.Files.Get "data.bin" | b64enc)`)),
-			"data.bin":           data,
+			"data.bin":           "\uFEFF" + data,
 		})
 		in.Profile = archivetest.Pack(t, files{"manifest.yaml": save("type:\n  values: v\n"), "v": save("b: Malmö\n")})
 		return mustRender(t, in)
@@ -132,7 +128,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestInlinedDataFileWithByteOrderMark(t *testing.T) {
-	in := web(t, files{"a.conf": "\uFEFFtext", "templates/a.yaml": object("ConfigMap", "a") + `data: {shown: {{ .Files.Get "a.conf" }}}`})
+	in := web(t, files{"a.conf": "\uFEFFte\uFEFFxt", "templates/a.yaml": object("ConfigMap", "a") + `data: {shown: {{ .Files.Get "a.conf" }}}`})
 	require.Equal(t, []string{"text"}, shown(t, mustRender(t, in)))
 }
 
@@ -155,7 +151,7 @@ func TestRenderNamesFileAndLine(t *testing.T) {
 	} {
 		in := web(t, files{"templates/a.yaml": c.template})
 		require.NoError(t, shared.Check(t.Context(), in.Chart))
-		_, err := shared.Render(t.Context(), in)
+		_, err := shared.Render(t.Context(), in, noCluster)
 		requireFault(t, err, fault.Invalid, c.cause)
 	}
 }

@@ -12,8 +12,6 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-const schemaURL = "chart:///values.schema.json"
-
 // validate checks merged values against the schemas of a chart and of its
 // enabled subcharts.
 func validate(c *helm.Chart, values chartutil.Values) (warnings []string, err error) {
@@ -22,7 +20,7 @@ func validate(c *helm.Chart, values chartutil.Values) (warnings []string, err er
 		return nil, err
 	}
 	if partial {
-		warnings = append(warnings, schemaFile(c)+" refers to other files, which are not read; those parts are not checked")
+		warnings = append(warnings, schemaFile(c)+" refers to files outside the chart, which are not read; those parts are not checked")
 	}
 	if schema != nil {
 		if err := schema.Validate(values.AsMap()); err != nil {
@@ -66,42 +64,15 @@ func compileSchema(c *helm.Chart) (schema *jsonschema.Schema, partial bool, err 
 	if len(bytes.TrimSpace(c.Schema)) == 0 {
 		return nil, false, nil
 	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema))
-	if err != nil {
+	if _, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema)); err != nil {
 		return nil, false, fmt.Errorf("%s is not JSON: %w", schemaFile(c), err)
 	}
-	schema, err = compileAlone(document)
+	schema, err = schemaLoader{chart: c}.compile()
 	if _, partial = errors.AsType[*jsonschema.LoadURLError](err); partial {
-		dropOutsideReferences(document)
-		schema, err = compileAlone(document)
+		schema, err = schemaLoader{chart: c, dropOutside: true}.compile()
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", schemaFile(c), err)
 	}
 	return schema, partial, nil
-}
-
-func compileAlone(document any) (*jsonschema.Schema, error) {
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
-	if err := compiler.AddResource(schemaURL, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(schemaURL)
-}
-
-func dropOutsideReferences(node any) {
-	switch node := node.(type) {
-	case map[string]any:
-		if ref, ok := node["$ref"].(string); ok && !strings.HasPrefix(ref, "#") {
-			delete(node, "$ref")
-		}
-		for _, child := range node {
-			dropOutsideReferences(child)
-		}
-	case []any:
-		for _, child := range node {
-			dropOutsideReferences(child)
-		}
-	}
 }

@@ -30,7 +30,7 @@ func TestLayersOfValues(t *testing.T) {
 	require.Equal(t, []string{`override ".Values.m.a" sets nothing; to set that value, write "m.a"`}, out.Warnings)
 
 	in.Overrides = map[string]string{"m.b.deeper": "1"}
-	_, err := shared.Render(t.Context(), in)
+	_, err := shared.Render(t.Context(), in, noCluster)
 	requireFault(t, err, fault.Invalid, `override "m.b.deeper"`)
 }
 
@@ -50,15 +50,32 @@ func TestSchemas(t *testing.T) {
 		"values.yaml": "port: 80", "values.schema.json": schema,
 		"charts/db/Chart.yaml": metadata("db"), "charts/db/values.schema.json": schema,
 	})
-	_, err := shared.Render(t.Context(), in)
+	_, err := shared.Render(t.Context(), in, noCluster)
 	requireFault(t, err, fault.Invalid, "web/charts/db/values.schema.json: at '': missing property 'port'")
 
 	in.Overrides = map[string]string{"db.port": "5432"}
 	require.Empty(t, mustRender(t, in).Warnings)
 
 	in.Overrides["port"] = "http"
-	_, err = shared.Render(t.Context(), in)
+	_, err = shared.Render(t.Context(), in, noCluster)
 	requireFault(t, err, fault.Invalid, "web/values.schema.json: at '/port': got string, want integer")
+}
+
+func TestSchemasReferToFilesOfTheChart(t *testing.T) {
+	for outside, warnings := range map[string]int{`{}`: 0, `{"$ref": "missing.json"}`: 1, `{"$id": "other:///", "allOf": [{"$ref": "port.json"}]}`: 1} {
+		in := web(t, files{
+			"values.yaml":        "port: 80",
+			"values.schema.json": `{"properties": {"port": {"$ref": "schemas/all.json#/$defs/port"}}}`,
+			"schemas/all.json":   `{"$defs": {"port": {"allOf": [{"$ref": "../port.json"}, ` + outside + `]}}}`,
+			"port.json":          "\uFEFF" + `{"type": "integer"}`,
+		})
+		require.Len(t, mustRender(t, in).Warnings, warnings, outside)
+		in.Overrides = map[string]string{"port": "http"}
+		_, err := shared.Render(t.Context(), in, noCluster)
+		requireFault(t, err, fault.Invalid, "at '/port': got string, want integer")
+	}
+	broken := pack(t, "web", files{"values.schema.json": `{"$ref": "a.json"}`, "a.json": "{"})
+	requireFault(t, shared.Check(t.Context(), broken), fault.Malformed, "a.json")
 }
 
 func TestSchemasReachNoFileOrNetwork(t *testing.T) {
@@ -72,15 +89,15 @@ func TestSchemasReachNoFileOrNetwork(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "schema.json")
 	writeFile(t, path, []byte(refuseAll))
 
-	for _, url := range []string{server.URL, "file://" + path, "beside.json#/a"} {
+	for _, url := range []string{server.URL, "file://" + path, "missing.json#/a", path, "../../.." + path} {
 		in := web(t, files{
 			"values.yaml":        "a: 1",
 			"values.schema.json": fmt.Sprintf(`{"properties": {"a": {"$ref": %q}, "b": {"type": "integer"}}}`, url),
 		})
-		require.Equal(t, []string{"web/values.schema.json refers to other files, which are not read; those parts are not checked"},
+		require.Equal(t, []string{"web/values.schema.json refers to files outside the chart, which are not read; those parts are not checked"},
 			mustRender(t, in).Warnings)
 		in.Overrides = map[string]string{"b": "text"}
-		_, err := shared.Render(t.Context(), in)
+		_, err := shared.Render(t.Context(), in, noCluster)
 		requireFault(t, err, fault.Invalid, "'/b'")
 	}
 	require.Zero(t, requests.Load())

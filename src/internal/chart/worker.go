@@ -15,6 +15,9 @@ import (
 	"time"
 )
 
+// maxQuestions bounds the work that one render can cause in a cluster.
+const maxQuestions = 1000
+
 var errDied = errors.New("the chart renderer died")
 
 // worker is the parent's end of one child process.
@@ -65,12 +68,38 @@ func ownBinary() (string, error) {
 
 // do runs one job. After an error the child is gone; after a reply, even one
 // that refuses the job, it can take another.
-func (w *worker) do(ctx context.Context, job toChild) (toParent, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, w.limits.Time,
+func (w *worker) do(ctx context.Context, job toChild, cluster Cluster) (toParent, error) {
+	message, timeLeft := job, w.limits.Time
+	for asked := 0; ; asked++ {
+		start := time.Now()
+		reply, err := w.exchangeWithin(ctx, timeLeft, message)
+		if err != nil || reply.Question == nil {
+			return reply, err
+		}
+		timeLeft -= time.Since(start)
+		if asked == maxQuestions {
+			w.stop()
+			return toParent{}, &refusal{Reason: fmt.Sprintf("the chart asks its cluster more than %d different questions", maxQuestions)}
+		}
+		answer, err := cluster(ctx, *reply.Question)
+		if err != nil {
+			w.stop() // a template could swallow the error, as toYaml does
+			if errors.Is(context.Cause(ctx), errClosed) {
+				return toParent{}, errClosed
+			}
+			return toParent{}, fmt.Errorf("asking the cluster: %w", err)
+		}
+		message = toChild{Answer: &answer}
+	}
+}
+
+// exchangeWithin ends the child unless it replies in time.
+func (w *worker) exchangeWithin(ctx context.Context, timeLeft time.Duration, message toChild) (toParent, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLeft,
 		&refusal{Reason: fmt.Sprintf("the chart ran past the time limit of %s", w.limits.Time)})
 	defer cancel()
 	spare := context.AfterFunc(ctx, w.stop)
-	reply, err := w.exchange(job)
+	reply, err := w.exchange(message)
 	switch {
 	case !spare():
 		w.stop()
@@ -82,9 +111,9 @@ func (w *worker) do(ctx context.Context, job toChild) (toParent, error) {
 	return reply, nil
 }
 
-func (w *worker) exchange(job toChild) (toParent, error) {
+func (w *worker) exchange(message toChild) (toParent, error) {
 	var reply toParent
-	if err := w.requests.Encode(job); err != nil {
+	if err := w.requests.Encode(message); err != nil {
 		return reply, err
 	}
 	err := w.replies.Decode(&reply)
