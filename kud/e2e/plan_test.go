@@ -82,7 +82,7 @@ func TestAPlanTellsClustersApart(t *testing.T) {
 	assert.Equal(t, []string{"create Namespace new", "change ConfigMap c", "create ConfigMap BAD", "create ConfigMap inside"}, g.outline(plans[0]))
 	assert.Contains(t, plans[0].Changes[1].Diff, "-  value: theirs\n+  value: ours")
 	require.Len(t, plans[0].Warnings, 1)
-	assert.Contains(t, plans[0].Warnings[0], "BAD would fail")
+	assert.Contains(t, plans[0].Warnings[0], "BAD would be held up")
 	assert.Len(t, plans[1].Changes, 4)
 	assert.Contains(t, plans[1].Warnings[0], "cannot be reached")
 }

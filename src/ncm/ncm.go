@@ -3,6 +3,7 @@
 package ncm
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -183,8 +184,8 @@ func (s *Service) seal(ctx context.Context, id string, cluster tree.Cluster) (*r
 
 func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
 	return s.change(r, func(ctx context.Context, l *deployment.Lifecycle, cluster tree.Cluster) error {
-		if !l.Terminable() {
-			return deployment.Unchanged // clean-up files rely on this being harmless
+		if ok, err := s.deployments.Terminable(ctx, l); !ok {
+			return cmp.Or(err, deployment.Unchanged) // clean-up files rely on this being harmless
 		}
 		delivered, err := s.delivered(ctx, l)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -34,9 +35,21 @@ type appInputs struct {
 	Profile   store.BlobID      `json:"profile"`
 	Overrides map[string]string `json:"overrides,omitempty"`
 	Placement []placement       `json:"placement"`
-	// Clusters and Render are what placing and rendering gave.
-	Clusters []tree.Cluster `json:"clusters"`
-	Render   render         `json:"render"`
+	Needs     []revision.Need   `json:"needs,omitempty"`
+	// The rest is what placing and rendering gave.
+	Clusters []tree.Cluster           `json:"clusters"`
+	Recipe   store.BlobID             `json:"recipe"`
+	Renders  []*render                `json:"renders"`
+	Releases map[tree.Cluster]release `json:"releases"`
+}
+
+// release returns the app's render and release number on a cluster, if it has one.
+func (a *appInputs) release(cluster tree.Cluster) (*render, int) {
+	r, ok := a.Releases[cluster]
+	if !ok {
+		return nil, 0
+	}
+	return a.Renders[r.Render], r.Number
 }
 
 func (in inputs) app(name string) *appInputs {
@@ -52,6 +65,15 @@ func (in inputs) appNames() []string {
 		names[i] = app.Name
 	}
 	return names
+}
+
+// clusters returns all that any app is placed on, sorted.
+func (in inputs) clusters() (clusters []tree.Cluster) {
+	for _, app := range in.Apps {
+		clusters = append(clusters, app.Clusters...)
+	}
+	slices.SortFunc(clusters, tree.Cluster.Compare)
+	return slices.Compact(clusters)
 }
 
 // inputsOf reads the inputs of a stored revision. Those of none are blank.
@@ -81,6 +103,9 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 	}
 	in.Namespace = namespace
 	if err := s.readApps(ctx, name, spec, &in); err != nil {
+		return in, err
+	}
+	if err := s.readDependencies(ctx, name, in); err != nil {
 		return in, err
 	}
 	placementName, selected, err := s.readIntentSets(ctx, name)

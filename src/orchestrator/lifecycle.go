@@ -1,15 +1,14 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
-	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -22,10 +21,10 @@ func (s *Service) inTurn(r *resource.Request, action func(context.Context) error
 }
 
 // transition is an action that makes no revision.
-func (s *Service) transition(change func(*deployment.Lifecycle) error) resource.Handler {
+func (s *Service) transition(change func(context.Context, *deployment.Lifecycle) error) resource.Handler {
 	return func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error {
-			return s.deployments.Change(ctx, r.Key, nil, func(_ context.Context, l *deployment.Lifecycle) error { return change(l) })
+			return s.deployments.Change(ctx, r.Key, nil, change)
 		}))
 	}
 }
@@ -34,7 +33,7 @@ func wrongState(l *deployment.Lifecycle, advice string) error {
 	return fault.Conflict.Errorf("group %q is %s: %s", l.Owner.Name(), l.State(), advice)
 }
 
-func approve(l *deployment.Lifecycle) error {
+func approve(_ context.Context, l *deployment.Lifecycle) error {
 	if l.Live() {
 		return wrongState(l, "it needs no approval; update delivers changed intents")
 	}
@@ -45,9 +44,9 @@ func approve(l *deployment.Lifecycle) error {
 	return nil
 }
 
-func terminate(l *deployment.Lifecycle) error {
-	if !l.Terminable() {
-		return wrongState(l, "it has no live deployment, and its status says how far any termination has got")
+func (s *Service) terminate(ctx context.Context, l *deployment.Lifecycle) error {
+	if ok, err := s.deployments.Terminable(ctx, l); !ok {
+		return cmp.Or(err, wrongState(l, "it has no live deployment, and its status says how far any termination has got"))
 	}
 	l.Terminate()
 	return nil
@@ -89,50 +88,14 @@ type request[S any] struct {
 	Spec     S                 `json:"spec"`
 }
 
-func readRequest[S any](r *resource.Request, validate func(S, *resource.Rules)) (request[S], error) {
+func readRequest[S any](r *resource.Request) (request[S], error) {
 	body, err := resource.Body[request[S]](r)
 	if err != nil {
 		return body, err
 	}
 	var rules resource.Rules
 	rules.Text("metadata.description", body.Metadata.Description, 1024)
-	validate(body.Spec, &rules)
 	return body, rules.Err()
-}
-
-type rollbackSpec struct {
-	Revision string `json:"revision"`
-}
-
-// rollback wants an earlier revision again, as it was rendered then.
-func (s *Service) rollback(r *resource.Request) (*resource.Reply, error) {
-	var number int
-	body, err := readRequest(r, func(spec rollbackSpec, rules *resource.Rules) {
-		var err error
-		if number, err = strconv.Atoi(spec.Revision); err != nil {
-			rules.Failf("spec.revision", "%q is not the number of a revision", spec.Revision)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	_, err = s.deploy(r, mayUpdate, func(ctx context.Context, l *deployment.Lifecycle) (m *made, err error) {
-		var numbers []int
-		for _, earlier := range l.Series() {
-			if numbers = append(numbers, earlier.Number); earlier.Number == number {
-				m = &made{Sealed: &revision.Sealed{ID: earlier.Content}, place: earlier}
-			}
-		}
-		if m == nil {
-			return nil, fault.Invalid.Errorf("spec.revision: there is no revision %d; the stored ones are %v", number, numbers)
-		}
-		m.place.Cause, m.place.Description = fmt.Sprintf("rollback to %d", number), body.Metadata.Description
-		if m.Content, err = s.deployments.Revisions.Content(ctx, m.ID); err == nil {
-			m.inputs, err = s.inputsOf(ctx, m.ID)
-		}
-		return m, err
-	})
-	return resource.Empty(http.StatusAccepted, err)
 }
 
 type migrateSpec struct {
@@ -140,19 +103,28 @@ type migrateSpec struct {
 	Group   string `json:"target-dig-name"`
 }
 
+// target returns the group that from is to migrate to.
+func (spec migrateSpec) target(from store.Key) (tree.Group, error) {
+	var rules resource.Rules
+	rules.Name("spec.target-composite-app-version", spec.Version, resource.MaxName)
+	rules.Name("spec.target-dig-name", spec.Group, resource.MaxName)
+	to := tree.GroupOf(from)
+	if to.Version, to.Name = spec.Version, spec.Group; to.Key() == from {
+		rules.Failf("spec", "a group cannot migrate to itself: update delivers changed intents")
+	}
+	return to, rules.Err()
+}
+
 // migrate hands a live deployment to another group, as an update to its intents.
 func (s *Service) migrate(r *resource.Request) (*resource.Reply, error) {
-	body, err := readRequest(r, func(spec migrateSpec, rules *resource.Rules) {
-		rules.Name("spec.target-composite-app-version", spec.Version, resource.MaxName)
-		rules.Name("spec.target-dig-name", spec.Group, resource.MaxName)
-	})
+	body, err := readRequest[migrateSpec](r)
 	if err != nil {
 		return nil, err
 	}
 	from := tree.GroupOf(r.Key)
-	to := from
-	if to.Version, to.Name = body.Spec.Version, body.Spec.Group; to == from {
-		return nil, fault.Invalid.Errorf("a group cannot migrate to itself: update delivers changed intents")
+	to, err := body.Spec.target(r.Key)
+	if err != nil {
+		return nil, err
 	}
 	mayReceive := func(l *deployment.Lifecycle) error {
 		if l.State() != deployment.Approved {

@@ -46,6 +46,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, projects, plain{})
 	resource.Serve(routes, compositeApps, resource.Hooks[compositeApp]{})
 	resource.Serve(routes, apps, plain{CheckFile: s.charts.Check})
+	resource.Serve(routes, dependencies, resource.Hooks[dependency]{})
 	resource.Serve(routes, compositeProfiles, plain{})
 	resource.Serve(routes, profiles, resource.Hooks[profile]{
 		CheckFile:   func(_ context.Context, file []byte) error { return chart.CheckProfile(file) },
@@ -66,7 +67,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback)
 	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan)
 	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions)
-	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(terminate))
+	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(s.terminate))
 	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
 	})

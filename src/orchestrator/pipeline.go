@@ -5,10 +5,14 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"emco/src/internal/chart"
 	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
 	"emco/src/internal/plugin"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
@@ -34,12 +38,23 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if err != nil {
 		return nil, err
 	}
+	return s.build(ctx, name, in, previous, renderer{
+		asker: newAsker(ctx, s.deployments, in.clusters()), frozen: func(tree.Cluster) bool { return false },
+	}, l)
+}
+
+// build is the pipeline from the frozen inputs on. base is what all apps' renderers share.
+func (s *Service) build(ctx context.Context, name tree.Group, in, previous inputs, base renderer, l *deployment.Lifecycle) (*made, error) {
 	draft := &revision.Draft{
 		Deployment: l.NextID(), Namespace: in.Namespace, Apps: in.appNames(),
-		Holds:    []revision.Hold{{Key: tree.Cloud{Project: name.Project, Name: in.Cloud}.Key()}},
-		Attached: map[store.BlobID][]byte{},
+		Holds: []revision.Hold{{Key: tree.Cloud{Project: name.Project, Name: in.Cloud}.Key()}},
+		Needs: map[string][]revision.Need{}, Waiting: map[tree.Cluster]revision.Waiting{}, Attached: map[store.BlobID][]byte{},
 	}
-	if err := s.renderAll(ctx, in, previous, draft); err != nil {
+	base.Service, base.in, base.installed = s, in, s.deployments.Installed(ctx, l)
+	if err := renderAll(ctx, base, previous, draft); err != nil {
+		return nil, err
+	}
+	if err := s.distribute(ctx, in, draft); err != nil {
 		return nil, err
 	}
 	if err := s.act(ctx, in.Actions, draft); err != nil {
@@ -48,11 +63,10 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if err := draft.Deduplicate(ctx); err != nil {
 		return nil, err
 	}
-	for _, check := range plugin.Stage[plugin.Check](s.plugins) {
-		if err := check.Check(ctx, draft); err != nil {
-			return nil, err
-		}
+	if err := s.check(ctx, draft); err != nil {
+		return nil, err
 	}
+	var err error
 	if draft.Inputs, err = json.Marshal(in); err != nil {
 		return nil, err
 	}
@@ -63,39 +77,104 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	return &made{Sealed: sealed, place: deployment.Revision{Deployment: draft.Deployment, Content: sealed.ID}, inputs: in}, nil
 }
 
-// renderAll renders each app once, and gives its objects to all its clusters.
-func (s *Service) renderAll(ctx context.Context, in, previous inputs, draft *revision.Draft) error {
-	data, failures := make([][][]byte, len(in.Apps)), make([]error, len(in.Apps))
+func (s *Service) check(ctx context.Context, draft *revision.Draft) error {
+	for _, check := range plugin.Stage[plugin.Check](s.plugins) {
+		if err := check.Check(ctx, draft); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renderAll renders the apps, and enters in the draft the clusters that must wait.
+func renderAll(ctx context.Context, base renderer, previous inputs, draft *revision.Draft) error {
+	apps := base.in.Apps
+	renderers, waiting, failures := make([]renderer, len(apps)), make([]map[tree.Cluster]string, len(apps)), make([]error, len(apps))
 	var renders errgroup.Group
 	renders.SetLimit(4)
-	for i := range in.Apps {
+	for i := range apps {
+		renderers[i] = base
+		renderers[i].app = &apps[i]
 		renders.Go(func() error {
-			data[i], failures[i] = s.renderApp(ctx, in, &in.Apps[i], previous)
+			waiting[i], failures[i] = renderers[i].run(ctx, previous)
 			return nil
 		})
 	}
 	_ = renders.Wait() // the failures are taken in order, so that the reply does not vary
-
-	shares := map[tree.Cluster]*revision.ClusterDraft{}
-	for i, app := range in.Apps {
+	for i := range apps {
 		if failures[i] != nil {
 			return failures[i]
 		}
-		objects, err := app.objects(ctx, data[i])
-		if err != nil {
-			return err
+		maps.Copy(draft.Attached, renderers[i].fresh)
+		for _, cluster := range slices.SortedFunc(maps.Keys(waiting[i]), tree.Cluster.Compare) {
+			if _, known := draft.Waiting[cluster]; !known {
+				draft.Waiting[cluster] = revision.Waiting{Reason: waiting[i][cluster]}
+				fault.Warn(ctx, "cluster %s waits, and the others go ahead: %s", cluster, waiting[i][cluster])
+			}
 		}
-		draft.Uses = slices.Concat(draft.Uses, []store.BlobID{app.Chart, app.Profile}, app.Render.blobs())
-		for n, id := range app.Render.blobs() {
-			draft.Attached[id] = data[i][n]
+	}
+	return nil
+}
+
+// distribute gives each cluster the objects of its apps' renders.
+func (s *Service) distribute(ctx context.Context, in inputs, draft *revision.Draft) error {
+	shares := map[tree.Cluster]*revision.ClusterDraft{}
+	for _, app := range in.Apps {
+		draft.Needs[app.Name], draft.Uses = app.Needs, append(draft.Uses, app.Chart, app.Profile)
+		decoded := make([]revision.ClusterDraft, len(app.Renders))
+		for i, r := range app.Renders {
+			draft.Uses = append(draft.Uses, r.blobs()...)
+			if err := s.decode(ctx, app.Name, r, draft.Attached, &decoded[i]); err != nil {
+				return err
+			}
 		}
 		for _, cluster := range app.Clusters {
+			if waiting, waits := draft.Waiting[cluster]; waits {
+				waiting.Apps = append(waiting.Apps, app.Name)
+				draft.Waiting[cluster] = waiting
+				continue
+			}
 			if shares[cluster] == nil {
 				shares[cluster] = &revision.ClusterDraft{Cluster: cluster}
 			}
-			shares[cluster].Objects = append(shares[cluster].Objects, objects...)
+			share, objects := shares[cluster], decoded[app.Releases[cluster].Render]
+			share.Apps, share.Objects, share.Hooks = append(share.Apps, app.Name), append(share.Objects, objects.Objects...), append(share.Hooks, objects.Hooks...)
 		}
 	}
+	draft.Uses = slices.Compact(slices.Sorted(slices.Values(draft.Uses)))
 	draft.Clusters = slices.SortedFunc(maps.Values(shares), func(a, b *revision.ClusterDraft) int { return a.Cluster.Compare(b.Cluster) })
 	return nil
+}
+
+// decode reads the objects and hooks of a render, some of which are not stored yet.
+func (s *Service) decode(ctx context.Context, app string, r *render, unsaved map[store.BlobID][]byte, into *revision.ClusterDraft) error {
+	for _, warning := range r.Warnings {
+		fault.Warn(ctx, "app %q: %s", app, warning)
+	}
+	manifests, err := s.deployments.Revisions.With(unsaved).Manifests(ctx, r.blobs()...)
+	if err != nil {
+		return err
+	}
+	for i, rendered := range r.Objects {
+		annotations := manifests[i].GetAnnotations()
+		o := &revision.Object{App: app, Manifest: manifests[i], Treatment: revision.Treatment{
+			Stage:    stageOf(manifests[i]),
+			Keep:     rendered.CRD || revision.Keeps(annotations),
+			Recreate: strings.EqualFold(annotations[revision.RecreateAnnotation], "true"),
+		}}
+		if rendered.Hook == nil {
+			into.Objects = append(into.Objects, o)
+		} else {
+			o.Trigger, into.Hooks = *rendered.Hook, append(into.Hooks, o)
+		}
+	}
+	return nil
+}
+
+// stageOf puts what other objects live in first, and the rest in Helm's order.
+func stageOf(manifest *unstructured.Unstructured) int {
+	if kind := manifest.GroupVersionKind().GroupKind(); kind == revision.Namespace || kind == revision.CRD {
+		return 0
+	}
+	return 1 + chart.Stage(manifest.GetKind())
 }

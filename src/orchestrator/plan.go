@@ -13,7 +13,8 @@ import (
 	"emco/src/internal/tree"
 )
 
-// plan runs the whole pipeline on the present intents, and changes nothing.
+// plan runs the whole pipeline on the present intents, and changes nothing. With
+// the body of a migrate, it takes the intents of that one's target.
 func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	// The warnings go into the reply, which has room for them all.
 	ctx, warnings := fault.CollectWarnings(r.Context())
@@ -21,7 +22,17 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.makeRevision(ctx, tree.GroupOf(r.Key), l)
+	name := tree.GroupOf(r.Key)
+	if r.ContentLength != 0 {
+		body, err := resource.Body[request[migrateSpec]](r)
+		if err == nil && body.Spec != (migrateSpec{}) {
+			name, err = body.Spec.target(r.Key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	m, err := s.makeRevision(ctx, name, l)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +74,7 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 var (
 	previewActions = map[rsyncpb.Change_Action]preview.Action{
 		rsyncpb.Change_ACTION_CREATE: preview.Create, rsyncpb.Change_ACTION_CHANGE: preview.Modify, rsyncpb.Change_ACTION_REPLACE: preview.Replace,
-		rsyncpb.Change_ACTION_DELETE: preview.Delete, rsyncpb.Change_ACTION_KEEP: preview.Keep,
+		rsyncpb.Change_ACTION_DELETE: preview.Delete, rsyncpb.Change_ACTION_KEEP: preview.Keep, rsyncpb.Change_ACTION_RUN_HOOK: preview.Run,
 	}
 	previewRestarts = map[rsyncpb.Change_Restart]preview.Restart{
 		rsyncpb.Change_RESTART_ROLLING: preview.Rolling, rsyncpb.Change_RESTART_STOP_FIRST: preview.StopFirst, rsyncpb.Change_RESTART_END: preview.End,
@@ -78,7 +89,7 @@ func planOf(cluster *rsyncpb.ClusterPreview) (plan preview.Plan, pods [][]string
 		o := c.GetObject()
 		plan.Changes = append(plan.Changes, preview.Change{
 			Action: previewActions[c.GetAction()], App: o.GetApp(), APIVersion: o.GetApiVersion(), Kind: o.GetKind(),
-			Namespace: o.GetNamespace(), Name: o.GetName(), Restart: previewRestarts[c.GetRestart()], Diff: c.GetDiff(),
+			Namespace: o.GetNamespace(), Name: o.GetName(), Restart: previewRestarts[c.GetRestart()], Diff: c.GetDiff(), Event: c.GetEvent(),
 		})
 		pods = append(pods, c.GetPods())
 	}

@@ -1,60 +1,59 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"strings"
+	"slices"
+	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"emco/src/internal/archive"
 	"emco/src/internal/chart"
-	"emco/src/internal/fault"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
+	"emco/src/internal/tree"
 )
 
-// render is a chart's output, before any action has changed it.
+// render is a chart's output, before any action has changed it, with all that
+// went into it. It serves every cluster that gives the same answers.
 type render struct {
+	Recipe store.BlobID `json:"recipe"`
+	// Revision is the .Release.Revision that the chart saw.
+	Revision int              `json:"revision"`
+	Asked    []asked          `json:"asked,omitempty"`
 	Objects  []renderedObject `json:"objects"`
 	Warnings []string         `json:"warnings,omitempty"`
+}
+
+type asked struct {
+	chart.Question
+	Answer store.BlobID `json:"answer"`
+	// Own marks a lookup of one of the render's own objects. That it finds what
+	// was delivered is no reason to render again.
+	Own bool `json:"own,omitempty"`
 }
 
 type renderedObject struct {
 	Blob store.BlobID `json:"blob"`
 	// CRD marks an object of the chart's crds/ folder.
-	CRD bool `json:"crd,omitempty"`
+	CRD  bool              `json:"crd,omitempty"`
+	Hook *revision.Trigger `json:"hook,omitempty"`
 }
 
-// renderApp fills in app.Render, and returns the objects' JSON. An app whose
-// inputs are unchanged keeps its render, and with it any random values.
-func (s *Service) renderApp(ctx context.Context, in inputs, app *appInputs, previous inputs) ([][]byte, error) {
-	old := previous.app(app.Name)
-	if old != nil && in.Release == previous.Release && in.Namespace == previous.Namespace &&
-		old.Chart == app.Chart && old.Profile == app.Profile && maps.Equal(old.Overrides, app.Overrides) {
-		app.Render = old.Render
-		return s.db.GetBlobs(ctx, app.Render.blobs()...)
-	}
-	files, err := s.db.GetBlobs(ctx, app.Chart, app.Profile)
-	if err != nil {
-		return nil, err
-	}
-	output, err := s.charts.Render(ctx, chart.Input{
-		App: app.Name, Chart: files[0], Profile: files[1], Release: in.Release, Namespace: in.Namespace, Overrides: app.Overrides,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("app %q: %w", app.Name, err)
-	}
-	app.Render = render{Warnings: output.Warnings}
-	data := make([][]byte, len(output.Objects))
-	for i, object := range output.Objects {
-		data[i] = object.JSON
-		app.Render.Objects = append(app.Render.Objects, renderedObject{Blob: s.db.ID(object.JSON), CRD: object.CRD})
-	}
-	return data, nil
+// release is an app on one cluster.
+type release struct {
+	// Render is a place in the app's renders.
+	Render int `json:"render"`
+	// Number counts its installs, upgrades and rollbacks, as Helm does.
+	Number int `json:"number"`
 }
 
-func (r render) blobs() []store.BlobID {
+func (r *render) blobs() []store.BlobID {
 	ids := make([]store.BlobID, len(r.Objects))
 	for i, object := range r.Objects {
 		ids[i] = object.Blob
@@ -62,29 +61,171 @@ func (r render) blobs() []store.BlobID {
 	return ids
 }
 
-// objects decodes an app's render, of which data is the JSON.
-func (app appInputs) objects(ctx context.Context, data [][]byte) ([]*revision.Object, error) {
-	for _, warning := range app.Render.Warnings {
-		fault.Warn(ctx, "app %q: %s", app.Name, warning)
-	}
-	objects := make([]*revision.Object, len(data))
-	for i, rendered := range app.Render.Objects {
-		manifest := &unstructured.Unstructured{}
-		if err := manifest.UnmarshalJSON(data[i]); err != nil {
-			return nil, fault.Invalid.Errorf("app %q: %w", app.Name, err)
-		}
-		objects[i] = &revision.Object{App: app.Name, Manifest: manifest, Treatment: revision.Treatment{
-			Stage: stageOf(manifest),
-			Keep:  rendered.CRD || strings.EqualFold(strings.TrimSpace(manifest.GetAnnotations()["helm.sh/resource-policy"]), "keep"),
-		}}
-	}
-	return objects, nil
+// renderer renders one app for its clusters.
+type renderer struct {
+	*Service
+	in       inputs
+	app, old *appInputs
+	asker    *asker
+	// installed is as deployment.Manager.Installed gives it.
+	installed map[tree.Cluster][]string
+	// frozen reports the clusters whose render must stay, whatever they would answer.
+	frozen func(tree.Cluster) bool
+
+	files func() ([][]byte, error)
+	// made are the renders of the app's recipe so far, and fresh the objects of
+	// those that are not stored.
+	made  []*render
+	fresh map[store.BlobID][]byte
 }
 
-// stageOf puts what other objects live in first, and the rest in Helm's order.
-func stageOf(manifest *unstructured.Unstructured) int {
-	if kind := manifest.GroupVersionKind().GroupKind(); kind == revision.Namespace || kind == revision.CRD {
-		return 0
+// run fills in the app's renders and releases, and returns the clusters that it
+// cannot render for yet, with the reason. Those keep the release that they had.
+func (r *renderer) run(ctx context.Context, previous inputs) (waiting map[tree.Cluster]string, err error) {
+	r.fresh, waiting = map[store.BlobID][]byte{}, map[tree.Cluster]string{}
+	r.files = sync.OnceValues(func() ([][]byte, error) { return r.db.GetBlobs(ctx, r.app.Chart, r.app.Profile) })
+	if r.old = previous.app(r.app.Name); r.old == nil {
+		r.old = &appInputs{}
 	}
-	return 1 + chart.Stage(manifest.GetKind())
+	if r.app.Recipe, err = r.recipe(previous); err != nil {
+		return nil, err
+	}
+	r.made = slices.DeleteFunc(slices.Clone(r.old.Renders), func(old *render) bool { return old.Recipe != r.app.Recipe })
+	r.app.Renders, r.app.Releases = nil, map[tree.Cluster]release{}
+	for _, cluster := range r.app.Clusters {
+		chosen, number, err := r.choose(ctx, cluster)
+		if errors.Is(err, errCannotAsk) {
+			waiting[cluster] = fmt.Sprintf("app %s: %v", r.app.Name, err)
+			chosen, number = r.old.release(cluster)
+		} else if err != nil {
+			return nil, fmt.Errorf("app %q for cluster %s: %w", r.app.Name, cluster, err)
+		}
+		if chosen == nil {
+			continue
+		}
+		if !slices.Contains(r.app.Renders, chosen) {
+			r.app.Renders = append(r.app.Renders, chosen)
+		}
+		r.app.Releases[cluster] = release{Render: slices.Index(r.app.Renders, chosen), Number: number}
+	}
+	return waiting, nil
+}
+
+// recipe sums up what the app is rendered from, whatever the cluster. Packing
+// the same files again does not change it.
+func (r *renderer) recipe(previous inputs) (store.BlobID, error) {
+	if r.in.Release == previous.Release && r.in.Namespace == previous.Namespace &&
+		r.old.Chart == r.app.Chart && r.old.Profile == r.app.Profile && maps.Equal(r.old.Overrides, r.app.Overrides) {
+		return r.old.Recipe, nil
+	}
+	files, err := r.files()
+	if err != nil {
+		return "", err
+	}
+	parts := []string{r.in.Release, r.in.Namespace}
+	for _, file := range files {
+		fingerprint, err := archive.Fingerprint(file)
+		if err != nil {
+			return "", err
+		}
+		parts = append(parts, fingerprint)
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.app.Overrides)) {
+		parts = append(parts, key, r.app.Overrides[key])
+	}
+	return r.db.ID(fmt.Appendf(nil, "%q", parts)), nil
+}
+
+// choose returns the app's render and release number for a cluster. An unchanged
+// app keeps both, and with them any random values.
+func (r *renderer) choose(ctx context.Context, cluster tree.Cluster) (*render, int, error) {
+	old, number := r.old.release(cluster)
+	if old != nil && old.Recipe == r.app.Recipe {
+		if r.frozen(cluster) {
+			return old, number, nil
+		}
+		if same, err := r.agrees(ctx, cluster, old, false); same || errors.Is(err, errCannotAsk) {
+			return old, number, nil
+		}
+		// The cluster answers otherwise now, which need not change the objects.
+		again, err := r.renderFor(ctx, cluster, old.Revision)
+		if err == nil && slices.Equal(again.blobs(), old.blobs()) {
+			return again, number, nil
+		}
+	}
+	if r.installed != nil && !slices.Contains(r.installed[cluster], r.app.Name) {
+		number = 0
+	}
+	chosen, err := r.renderFor(ctx, cluster, number+1)
+	return chosen, number + 1, err
+}
+
+// agrees reports whether a cluster gives the answers that a render was made from.
+func (r *renderer) agrees(ctx context.Context, cluster tree.Cluster, made *render, ownToo bool) (bool, error) {
+	for _, a := range made.Asked {
+		if a.Own && !ownToo {
+			continue
+		}
+		answer, err := r.asker.of(cluster)(ctx, a.Question)
+		if err != nil || r.digest(answer) != a.Answer {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (r *renderer) digest(answer chart.Answer) store.BlobID {
+	data, _ := json.Marshal(answer) // it holds only strings and bytes
+	return r.db.ID(data)
+}
+
+func (r *renderer) renderFor(ctx context.Context, cluster tree.Cluster, number int) (*render, error) {
+	for _, made := range r.made {
+		if made.Revision != number {
+			continue
+		}
+		if same, err := r.agrees(ctx, cluster, made, true); same || err != nil {
+			return made, err
+		}
+	}
+	files, err := r.files()
+	if err != nil {
+		return nil, err
+	}
+	made := &render{Recipe: r.app.Recipe, Revision: number}
+	var unanswered error
+	output, err := r.charts.Render(ctx, chart.Input{
+		App: r.app.Name, Chart: files[0], Profile: files[1], Overrides: r.app.Overrides,
+		Release: r.in.Release, Namespace: r.in.Namespace, Revision: number,
+	}, func(ctx context.Context, q chart.Question) (answer chart.Answer, _ error) {
+		answer, unanswered = r.asker.of(cluster)(ctx, q)
+		made.Asked = append(made.Asked, asked{Question: q, Answer: r.digest(answer)})
+		return answer, unanswered
+	})
+	if err != nil {
+		return nil, cmp.Or(unanswered, err)
+	}
+	made.Warnings = output.Warnings
+	for _, object := range output.Objects {
+		rendered := renderedObject{Blob: r.db.ID(object.JSON), CRD: object.CRD}
+		if object.Hook != nil {
+			rendered.Hook = &revision.Trigger{Events: object.Hook.Events, Policies: object.Hook.Policies}
+		}
+		made.Objects, r.fresh[rendered.Blob] = append(made.Objects, rendered), object.JSON
+		made.markOwn(object.JSON, r.in.Namespace)
+	}
+	r.made = append(r.made, made)
+	return made, nil
+}
+
+func (r *render) markOwn(data []byte, namespace string) {
+	var object metav1.PartialObjectMetadata
+	if len(r.Asked) == 0 || json.Unmarshal(data, &object) != nil {
+		return
+	}
+	for i, a := range r.Asked {
+		if a.Kind == object.Kind && a.Name == object.Name && (a.Namespace == "" || a.Namespace == cmp.Or(object.Namespace, namespace)) {
+			r.Asked[i].Own = true
+		}
+	}
 }

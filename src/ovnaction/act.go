@@ -61,12 +61,14 @@ func (w frozenWorkload) act(ctx context.Context, draft *revision.Draft) error {
 	}
 	for _, i := range w.Interfaces {
 		for _, c := range i.Clusters {
-			if !placed[c.cluster()] {
+			if _, waits := draft.Waiting[c.cluster()]; !placed[c.cluster()] && !waits {
 				fault.Warn(ctx, "interface %q has an address for the cluster %s, where its workload does not run", i.Intent, c.cluster())
 			}
 		}
 	}
-	if len(annotated) == 0 {
+	// An app whose clusters all wait is judged when it has been rendered.
+	rendered := slices.ContainsFunc(draft.Clusters, func(c *revision.ClusterDraft) bool { return slices.Contains(c.Apps, w.App) })
+	if len(annotated) == 0 && rendered {
 		return fmt.Errorf("app %q renders no %s named %q: set type and workload-resource to one of its workloads, whose names include the release: %s",
 			w.App, w.Kind, w.Name, workloadsOf(draft, w.App))
 	}

@@ -92,6 +92,9 @@ func checkSinglePod(ctx context.Context, o *revision.Object, holder revision.Hol
 	if n := template.Replicas(); n > 1 {
 		return fault.Invalid.Errorf("%s has a static address, which only one of its %d replicas could get: run one replica, or leave the address out", holder, n)
 	}
+	if n := template.Completions(); n > 1 {
+		return fault.Invalid.Errorf("%s has a static address, which its first pod would keep from the rest of its %d completions: ask for one, or leave the address out", holder, n)
+	}
 	restartPolicy, _, _ := unstructured.NestedString(template.Content(), "spec", "restartPolicy")
 	switch o.Manifest.GroupVersionKind().GroupKind() {
 	case workload.DaemonSet:

@@ -12,22 +12,28 @@ import (
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/health"
+	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
 // engine is the work of one term as the holder of the lock. Its memory mirrors
 // etcd, and changes only after etcd has.
 type engine struct {
-	ctx       context.Context
-	state     state
-	revisions *revision.Reader
-	clusters  *pool
-	health    *health.Hub
-	workers   sync.WaitGroup
+	ctx         context.Context
+	state       state
+	revisions   *revision.Reader
+	clusters    *pool
+	health      *health.Hub
+	hookTimeout time.Duration
+	workers     sync.WaitGroup
 
 	mu          sync.Mutex
 	deployments map[string]*deployment
 	holders     map[tree.Cluster]map[plan.ID][]*unit
+	// facts are the last known ones. learning has the clusters that have been
+	// asked for theirs in this term.
+	facts    map[tree.Cluster]kube.Facts
+	learning map[tree.Cluster]bool
 	// forgotten keeps a late copy of an old call from reviving a deployment.
 	forgotten map[string]time.Time
 }
@@ -41,6 +47,8 @@ type deployment struct {
 	units map[tree.Cluster]*unit
 	// changed is closed, and replaced, when the progress may have changed.
 	changed chan struct{}
+	// needs has the latest findings on the apps that others wait for.
+	needs map[revision.Need]finding
 }
 
 // unit is one deployment on one cluster. It has a goroutine while it has work.
@@ -57,10 +65,11 @@ type unit struct {
 	interest health.Interest
 }
 
-func newEngine(ctx context.Context, s state, revisions *revision.Reader, clusters *pool) *engine {
+func newEngine(ctx context.Context, s state, revisions *revision.Reader, clusters *pool, hookTimeout time.Duration) *engine {
 	return &engine{
 		ctx: ctx, state: s, revisions: revisions, clusters: clusters, health: health.NewHub(ctx, clusters.get),
 		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{}, forgotten: map[string]time.Time{},
+		facts: map[tree.Cluster]kube.Facts{}, learning: map[tree.Cluster]bool{}, hookTimeout: hookTimeout,
 	}
 }
 
@@ -81,6 +90,14 @@ func (e *engine) resume() error {
 		if err == nil {
 			e.adopt(e.deployment(id).unit(cluster), l)
 		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = each(e.ctx, e.state, factsPrefix, func(name string, facts kube.Facts) error {
+		cluster, err := tree.ParseCluster(name)
+		e.facts[cluster] = e.shared(facts)
 		return err
 	})
 	if err != nil {
@@ -124,8 +141,13 @@ func (d *deployment) announce() {
 func (u *unit) goal() goal { return u.deployment.want.Goals[u.cluster] }
 
 func (u *unit) reached() bool {
-	return u.ledger.Goal == u.goal() && (u.ledger.Done || u.ledger.blank())
+	return u.ledger.Goal == u.goal() && (u.ledger.Done || u.ledger.blank()) && !u.waiting()
 }
+
+func (u *unit) waiting() bool { return u.deployment.want.Waiting[u.cluster] != nil }
+
+// paused reports whether the unit's cluster is to be left as it is.
+func (u *unit) paused() bool { return u.deployment.want.Stopped || u.waiting() }
 
 func (u *unit) done() bool { return u.reached() && !u.working }
 
@@ -152,7 +174,7 @@ func (e *engine) want(id string, w want) error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	d.want = w
+	d.want, d.needs = w, nil
 	e.start(d)
 	return nil
 }
@@ -162,6 +184,9 @@ func (e *engine) start(d *deployment) {
 	for cluster := range d.want.Goals {
 		d.unit(cluster)
 	}
+	for cluster := range d.want.Waiting {
+		d.unit(cluster)
+	}
 	for _, u := range d.units {
 		switch {
 		case u.working:
@@ -169,7 +194,7 @@ func (e *engine) start(d *deployment) {
 			case u.wake <- struct{}{}:
 			default:
 			}
-		case !u.reached() && !d.want.Stopped && e.ctx.Err() == nil:
+		case !u.reached() && !u.paused() && e.ctx.Err() == nil:
 			u.working = true
 			e.workers.Go(func() { e.work(u) })
 		}

@@ -36,6 +36,11 @@ func (e *engine) others(deployment string, owner store.Key, cluster tree.Cluster
 	for _, w := range wanted {
 		find(w.ID, w.ID)
 	}
+	for _, app := range inv.Apps {
+		for _, hook := range app.Queue {
+			find(hook.ID, hook.ID)
+		}
+	}
 	for id := range inv.Items {
 		find(id, id)
 		if id.GroupKind != revision.Namespace {
@@ -55,7 +60,7 @@ func describe(holder *unit, id plan.ID, asker store.Key) plan.Holder {
 	name := tree.Describe(holder.deployment.want.Owner, asker)
 	item, has := holder.ledger.Inventory.Items[id]
 	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || (has && item.Unwanted)
-	return plan.Holder{Name: name, Leaving: leaving && !holder.deployment.want.Stopped}
+	return plan.Holder{Name: name, Leaving: leaving && !holder.paused()}
 }
 
 func (e *engine) hold(u *unit, id plan.ID) {

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"emco/src/internal/diff"
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
-	"emco/src/rsync/internal/diff"
 	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
@@ -43,7 +43,9 @@ func (e *engine) preview(ctx context.Context, id string, w want, drafts *revisio
 	units := map[tree.Cluster]unitView{}
 	current, _ := e.view(id)
 	for _, u := range current.units {
-		units[u.cluster] = u
+		if w.Waiting[u.cluster] == nil {
+			units[u.cluster] = u
+		}
 	}
 	for cluster := range w.Goals {
 		units[cluster] = unitView{cluster: cluster, ledger: units[cluster].ledger}
@@ -75,7 +77,15 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 		for _, entry := range list.Entries {
 			wanted = append(wanted, plan.Wanted{ID: u.identity(entry), Entry: entry})
 		}
-		changes = plan.Forecast(u.ledger.Inventory, wanted, plan.Live{})
+		var course plan.Course
+		for _, r := range list.Releases {
+			release := plan.Release{App: r.App, Change: r.Change}
+			for _, hook := range r.Hooks {
+				release.Hooks = append(release.Hooks, plan.Hook{ID: u.identity(hook.Entry), Hook: hook})
+			}
+			course.Releases = append(course.Releases, release)
+		}
+		changes = plan.Forecast(u.ledger.Inventory, wanted, course, plan.Live{})
 	}
 	for _, change := range changes {
 		described, err := p.describe(ctx, change, round)
@@ -84,7 +94,7 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 		}
 		result.Changes = append(result.Changes, described)
 		if change.Obstacle != "" {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("%s would fail: %s", change.ID, change.Obstacle))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s would be held up: %s", change.ID, change.Obstacle))
 		}
 	}
 	return result, nil
@@ -107,8 +117,8 @@ func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]pl
 	live.Holders = p.others(p.id, p.want.Owner, u.cluster, s.inventory, s.wanted)
 	p.mu.Unlock()
 
-	changes := plan.Forecast(s.inventory, s.wanted, live)
-	sharedToCome := slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Action == plan.Create && c.ID.Shared() })
+	changes := plan.Forecast(s.inventory, s.wanted, plan.Course{Releases: s.releases}, live)
+	sharedToCome := slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Wanted != nil && c.ID.Shared() })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(kube.InFlight)
 	for i, change := range changes {
@@ -125,7 +135,7 @@ func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]pl
 var (
 	actions = map[plan.Action]rsyncpb.Change_Action{
 		plan.Create: rsyncpb.Change_ACTION_CREATE, plan.Modify: rsyncpb.Change_ACTION_CHANGE, plan.Replace: rsyncpb.Change_ACTION_REPLACE,
-		plan.Prune: rsyncpb.Change_ACTION_DELETE, plan.Release: rsyncpb.Change_ACTION_KEEP,
+		plan.Prune: rsyncpb.Change_ACTION_DELETE, plan.Leave: rsyncpb.Change_ACTION_KEEP, plan.RunHook: rsyncpb.Change_ACTION_RUN_HOOK,
 	}
 	restarts = map[plan.Restart]rsyncpb.Change_Restart{
 		plan.NoRestart: rsyncpb.Change_RESTART_NONE, plan.Rolling: rsyncpb.Change_RESTART_ROLLING,
@@ -135,7 +145,7 @@ var (
 
 // describe puts a change in words. round is nil if the cluster did not answer.
 func (p *preview) describe(ctx context.Context, c plan.Change, round *kube.Round) (described *rsyncpb.Change, err error) {
-	described = &rsyncpb.Change{Object: objectOf(c.ID, c.Item.App, c.Item.APIVersion), Action: actions[c.Action], Restart: restarts[c.Restart]}
+	described = &rsyncpb.Change{Object: objectOf(c.ID, c.Item.App, c.Item.APIVersion), Action: actions[c.Action], Restart: restarts[c.Restart], Event: c.Event}
 	for _, pod := range c.Pods {
 		described.Pods = append(described.Pods, pod.Name)
 	}
@@ -145,7 +155,7 @@ func (p *preview) describe(ctx context.Context, c plan.Change, round *kube.Round
 		described.Object, pair[1] = objectOf(c.ID, c.Wanted.App, c.Wanted.APIVersion), c.Wanted.Manifest
 	}
 	switch {
-	case c.Action == plan.Release:
+	case c.Action == plan.Leave || c.Action == plan.RunHook:
 		return described, nil
 	case c.Action == plan.Create:
 	case c.Item.Applied == "" && c.Wanted != nil && round != nil:

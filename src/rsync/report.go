@@ -24,6 +24,8 @@ type unitView struct {
 	ledger  ledger
 	done    bool
 	trouble string
+	// waiting has the apps of a cluster whose goal is not known yet.
+	waiting []string
 }
 
 func (e *engine) view(id string) (view, bool) {
@@ -35,7 +37,9 @@ func (e *engine) view(id string) (view, bool) {
 	}
 	v := view{want: d.want}
 	for _, u := range d.units {
-		v.units = append(v.units, unitView{cluster: u.cluster, goal: u.goal(), ledger: u.ledger, done: u.done(), trouble: u.trouble})
+		v.units = append(v.units, unitView{
+			cluster: u.cluster, goal: u.goal(), ledger: u.ledger, done: u.done(), trouble: u.trouble, waiting: d.want.Waiting[u.cluster],
+		})
 	}
 	return v, true
 }
@@ -51,7 +55,12 @@ func (e *engine) report(ctx context.Context, v view, live bool) (*rsyncpb.Report
 		case contact.Tried:
 			report.Connectivity = rsyncpb.ClusterReport_CONNECTIVITY_AVAILABLE
 		}
-		if !u.done || live {
+		for _, name := range slices.Sorted(maps.Keys(u.ledger.Inventory.Apps)) {
+			if u.ledger.Inventory.Apps[name].Installed {
+				report.Installed = append(report.Installed, name)
+			}
+		}
+		if (!u.done || live) && u.waiting == nil {
 			list, err := e.revisions.List(ctx, u.goal.List)
 			if err != nil {
 				return nil, err
@@ -61,7 +70,7 @@ func (e *engine) report(ctx context.Context, v view, live bool) (*rsyncpb.Report
 				report.Sightings = u.sightings(e.health, list, contact.Err)
 			}
 		}
-		if len(v.want.Goals) == 0 {
+		if len(v.want.Goals)+len(v.want.Waiting) == 0 {
 			report.Objects = append(report.Objects, u.kept()...)
 		}
 		response.Clusters = append(response.Clusters, report)
@@ -75,11 +84,19 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 	inv := u.ledger.Inventory
 	rest := maps.Clone(inv.Items)
 	add := func(id plan.ID, report *rsyncpb.ObjectReport) {
-		note := u.note(id)
+		note := u.note(id, report.GetObject().GetApp())
 		if report.Reason = cmp.Or(note.Reason, report.GetReason()); note.Failed {
 			report.State = rsyncpb.ObjectReport_STATE_FAILED
 		}
 		reports = append(reports, report)
+	}
+	for _, name := range slices.Sorted(maps.Keys(inv.Apps)) {
+		app := inv.Apps[name]
+		for _, hook := range slices.Concat(app.Queue[:min(1, len(app.Queue))], app.Cleanup) {
+			if _, noted := inv.Notes[hook.ID]; noted && u.ledger.Goal == u.goal {
+				add(hook.ID, &rsyncpb.ObjectReport{Object: objectOf(hook.ID, name, hook.APIVersion), Manifest: string(hook.Manifest)})
+			}
+		}
 	}
 	for _, entry := range list.Entries {
 		id := u.identity(entry)
@@ -96,12 +113,13 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 
 const toBeDeleted = "it is to be deleted"
 
-// note returns an object's note, unless that is from work on another goal.
-func (u unitView) note(id plan.ID) plan.Note {
+// note returns an object's note, or else its app's, unless that is from work on
+// another goal.
+func (u unitView) note(id plan.ID, app string) plan.Note {
 	if u.ledger.Goal != u.goal {
 		return plan.Note{}
 	}
-	return u.ledger.Inventory.Notes[id]
+	return cmp.Or(u.ledger.Inventory.Notes[id], plan.Note{Reason: u.ledger.Inventory.Apps[app].Reason})
 }
 
 // identity finds an entry in the inventory, which knows if it has a namespace.

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/etcd"
 	"emco/src/internal/kubeconfig"
@@ -30,15 +31,16 @@ type Credentials interface {
 type Service struct {
 	rsyncpb.UnimplementedRsyncServer
 
-	etcd      *etcd.Client
-	revisions *revision.Reader
-	clusters  *pool
-	engine    atomic.Pointer[engine]
+	etcd        *etcd.Client
+	revisions   *revision.Reader
+	clusters    *pool
+	hookTimeout time.Duration
+	engine      atomic.Pointer[engine]
 }
 
 // New returns a service that keeps its state in etcd and reads manifests from blobs.
-func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, policy kubeconfig.Policy) *Service {
-	return &Service{etcd: state, revisions: revision.NewReader(blobs), clusters: newPool(credentials, policy)}
+func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, policy kubeconfig.Policy, hookTimeout time.Duration) *Service {
+	return &Service{etcd: state, revisions: revision.NewReader(blobs), clusters: newPool(credentials, policy), hookTimeout: hookTimeout}
 }
 
 // Run delivers until ctx ends. One process does so at a time: another one waits
@@ -61,7 +63,7 @@ func (s *Service) term(ctx context.Context) error {
 		return err
 	}
 	defer lock.Unlock()
-	e := newEngine(lock.Context(), state{s.etcd, lock.Held()}, s.revisions, s.clusters)
+	e := newEngine(lock.Context(), state{s.etcd, lock.Held()}, s.revisions, s.clusters, s.hookTimeout)
 	if err := e.resume(); err != nil {
 		return err
 	}
@@ -178,6 +180,38 @@ func (s *Service) Preview(ctx context.Context, request *rsyncpb.PreviewRequest) 
 	}
 	clusters, err := e.preview(ctx, request.GetWant().GetDeployment(), want, s.revisions.With(unsaved))
 	return &rsyncpb.PreviewResponse{Clusters: clusters}, unavailable(err)
+}
+
+// Facts implements rsyncpb.RsyncServer.
+func (s *Service) Facts(ctx context.Context, request *rsyncpb.FactsRequest) (*rsyncpb.FactsResponse, error) {
+	e, err := s.current()
+	if err != nil {
+		return nil, err
+	}
+	clusters := make([]tree.Cluster, len(request.GetClusters()))
+	for i, name := range request.GetClusters() {
+		if clusters[i], err = tree.ParseCluster(name); err != nil {
+			return nil, status.Error(codes.InvalidArgument, err.Error())
+		}
+	}
+	return e.factsOf(ctx, clusters), nil
+}
+
+// Lookup implements rsyncpb.RsyncServer.
+func (s *Service) Lookup(ctx context.Context, request *rsyncpb.LookupRequest) (*rsyncpb.LookupResponse, error) {
+	name, err := tree.ParseCluster(request.GetCluster())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	cluster, err := s.clusters.get(ctx, name)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	o := request.GetObject()
+	found, refusal, err := cluster.Lookup(ctx, schema.FromAPIVersionAndKind(o.GetApiVersion(), o.GetKind()), o.GetNamespace(), o.GetName())
+	return &rsyncpb.LookupResponse{Found: found, Refusal: refusal}, unavailable(err)
 }
 
 var errUnknown = status.Error(codes.NotFound, "rsync does not know this deployment")

@@ -48,7 +48,7 @@ func (u unitView) sightings(hub *health.Hub, list revision.List, unreachable err
 			verdict, pods = hub.Judge(u.cluster, id, item)
 		}
 		if behind != "" {
-			verdict.State, verdict.Reason = min(verdict.State, health.Unready), cmp.Or(u.note(id).Reason, behind)
+			verdict.State, verdict.Reason = min(verdict.State, health.Unready), cmp.Or(u.note(id, app).Reason, behind)
 		}
 		add(verdict, app, apiVersion)
 		for _, pod := range pods {
@@ -61,6 +61,10 @@ func (u unitView) sightings(hub *health.Hub, list revision.List, unreachable err
 			behind = "the wanted revision of it is not applied yet"
 		}
 		judge(id, entry.App, entry.APIVersion, behind)
+		// That such a Job has gone says nothing against it.
+		if last := len(sightings) - 1; entry.Transient && behind == "" && sightings[last].GetState() == rsyncpb.Sighting_STATE_ABSENT {
+			sightings = sightings[:last]
+		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(inv.Items), plan.ID.Compare) {
 		if !listed[id] {

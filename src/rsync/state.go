@@ -13,11 +13,13 @@ import (
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
 const (
 	wantsPrefix   = "/emco/rsync/wants/"   // + deployment
+	factsPrefix   = "/emco/rsync/facts/"   // + cluster
 	ledgersPrefix = "/emco/rsync/ledgers/" // + deployment/cluster
 )
 
@@ -27,7 +29,11 @@ type want struct {
 	Revision   string                `json:"revision,omitempty"`
 	Owner      store.Key             `json:"owner"`
 	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
-	Stopped    bool                  `json:"stopped,omitempty"`
+	// Waiting has the apps of the clusters whose goal is not known yet.
+	Waiting  map[tree.Cluster][]string `json:"waiting,omitempty"`
+	Rollback bool                      `json:"rollback,omitempty"`
+	Attempt  int64                     `json:"attempt,omitempty"`
+	Stopped  bool                      `json:"stopped,omitempty"`
 }
 
 // goal is what is wanted on one cluster. The zero value wants nothing.
@@ -49,13 +55,14 @@ type ledger struct {
 
 // blank reports whether the ledger has nothing to remember.
 func (l ledger) blank() bool {
-	return l.Goal == goal{} && len(l.Inventory.Items) == 0 && len(l.Inventory.Kept) == 0
+	return l.Goal == goal{} && len(l.Inventory.Items) == 0 && len(l.Inventory.Kept) == 0 && len(l.Inventory.Apps) == 0
 }
 
 func wantOf(request *rsyncpb.WantRequest) (want, error) {
 	w := want{
 		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
-		Stopped: request.GetStopped(), Goals: map[tree.Cluster]goal{},
+		Stopped: request.GetStopped(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
+		Goals: map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
 	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {
 		return w, errors.New("a deployment needs an id without '/' or '-', and a generation above zero")
@@ -64,6 +71,10 @@ func wantOf(request *rsyncpb.WantRequest) (want, error) {
 		cluster, err := tree.ParseCluster(target.GetCluster())
 		if err != nil {
 			return w, err
+		}
+		if len(target.GetWaiting()) > 0 {
+			w.Waiting[cluster] = target.GetWaiting()
+			continue
 		}
 		if target.GetList() == "" || target.GetNamespace() == "" {
 			return w, fmt.Errorf("the target %s needs a list and a namespace", cluster)
@@ -83,7 +94,7 @@ func ledgerKey(deployment string, cluster tree.Cluster) string {
 	return ledgersPrefix + deployment + "/" + cluster.String()
 }
 
-func put[T want | ledger](ctx context.Context, s state, key string, value T) error {
+func put[T want | ledger | kube.Facts](ctx context.Context, s state, key string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -96,7 +107,7 @@ func (s state) delete(ctx context.Context, key string) error {
 }
 
 // each visits the values below prefix, by the rest of their keys.
-func each[T want | ledger](ctx context.Context, s state, prefix string, visit func(name string, value T) error) error {
+func each[T want | ledger | kube.Facts](ctx context.Context, s state, prefix string, visit func(name string, value T) error) error {
 	return s.etcd.Values(ctx, prefix, func(key string, data []byte) error {
 		var value T
 		if err := json.Unmarshal(data, &value); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"reflect"
 	"time"
 
@@ -53,11 +52,12 @@ func (e *engine) next(u *unit) (want, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	d := u.deployment
-	if e.ctx.Err() == nil && !d.want.Stopped && !u.reached() {
+	if e.ctx.Err() == nil && !u.paused() && !u.reached() {
 		return d.want, true
 	}
 	u.working = false
 	if u.reached() {
+		e.learnLater(u.cluster)
 		u.trouble = ""
 		if u.ledger.blank() {
 			delete(d.units, u.cluster)
@@ -104,8 +104,13 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 		return false, err
 	}
 	live.Holders = e.claim(u, before, wanted)
-	p := plan.Next(before, wanted, live)
-	if err := e.save(ctx, u, w, p.Inventory, wanted); err != nil {
+	unmet, err := e.unmet(ctx, u.deployment, before, s.releases)
+	if err != nil {
+		return false, err
+	}
+	course := plan.Course{Releases: s.releases, Rollback: w.Rollback, Attempt: w.Attempt, Unmet: unmet, Now: time.Now().UTC(), HookTimeout: e.hookTimeout}
+	p := plan.Next(before, wanted, course, live)
+	if err := e.save(ctx, u, w, p.Inventory, s); err != nil {
 		return false, err
 	}
 
@@ -113,7 +118,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	superseded := func() bool {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		return u.goal() != g || u.deployment.want.Stopped
+		return u.goal() != g || u.paused()
 	}
 	progress = p.Execute(func(steps []plan.Step) []plan.Outcome {
 		outcomes := make([]plan.Outcome, len(steps))
@@ -122,14 +127,15 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 		}
 		return outcomes
 	})
-	progress = progress || p.Inventory.Done(wanted) || len(p.Inventory.Items) < len(before.Items)
-	return progress, cmp.Or(e.save(ctx, u, w, p.Inventory, wanted), sendErr)
+	progress = progress || p.Inventory.Done(wanted, s.releases) || len(p.Inventory.Items) < len(before.Items)
+	return progress, cmp.Or(e.save(ctx, u, w, p.Inventory, s), sendErr)
 }
 
 // situation is a goal and an inventory, by the identities that their cluster gives.
 type situation struct {
 	cluster   *kube.Cluster
 	wanted    []plan.Wanted
+	releases  []plan.Release
 	inventory plan.Inventory
 }
 
@@ -148,6 +154,17 @@ func (e *engine) situate(ctx context.Context, name tree.Cluster, g goal, list re
 			seen[id] = true
 			s.wanted = append(s.wanted, plan.Wanted{ID: id, Entry: entry})
 		}
+	}
+	for _, r := range list.Releases {
+		release := plan.Release{App: r.App, Change: r.Change, Needs: r.Needs}
+		for _, hook := range r.Hooks {
+			id, err := s.cluster.Identify(ctx, hook.GroupVersionKind(), hook.Namespace, g.Namespace, hook.Name)
+			if err != nil {
+				return s, err
+			}
+			release.Hooks = append(release.Hooks, plan.Hook{ID: id, Hook: hook})
+		}
+		s.releases = append(s.releases, release)
 	}
 	s.inventory, err = identified(ctx, s.cluster, inv)
 	return s, err
@@ -171,15 +188,14 @@ func identified(ctx context.Context, cluster *kube.Cluster, inv plan.Inventory) 
 }
 
 // save stores the unit's ledger if it has changed.
-func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, wanted []plan.Wanted) (err error) {
+func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, s situation) (err error) {
 	old := u.ledger
-	l := ledger{Goal: w.Goals[u.cluster], Done: inv.Done(wanted), Inventory: inv.Clone(), Revision: w.Revision, Reached: old.Reached}
+	l := ledger{Goal: w.Goals[u.cluster], Done: inv.Done(s.wanted, s.releases), Inventory: inv.Clone(), Revision: w.Revision, Reached: old.Reached}
 	if l.Done {
 		l.Reached = w.Revision
 	}
 	switch key := ledgerKey(u.deployment.id, u.cluster); {
-	case l.Goal == old.Goal && l.Done == old.Done && maps.Equal(inv.Notes, old.Inventory.Notes) &&
-		maps.Equal(inv.Kept, old.Inventory.Kept) && reflect.DeepEqual(inv.Items, old.Inventory.Items):
+	case l.Goal == old.Goal && l.Done == old.Done && reflect.DeepEqual(l.Inventory, old.Inventory.Clone()):
 	case l.blank():
 		err = e.state.delete(ctx, key)
 	default:

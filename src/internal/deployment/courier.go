@@ -167,6 +167,7 @@ func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
 	request := &rsyncpb.WantRequest{
 		Deployment: l.Run.ID, Generation: l.Run.Generation, Revision: l.Current().Instance,
 		Owner: string(l.Owner), Targets: targetsOf(content), Stopped: l.Run.Stopped,
+		Attempt: l.Run.Attempt, Rollback: l.Run.Rollback,
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -176,7 +177,11 @@ func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
 
 func targetsOf(content revision.Content) (targets []*rsyncpb.Target) {
 	for _, t := range content.Targets {
-		targets = append(targets, &rsyncpb.Target{Cluster: t.Cluster.String(), Namespace: t.Namespace, List: string(t.List)})
+		target := &rsyncpb.Target{Cluster: t.Cluster.String(), Namespace: t.Namespace, List: string(t.List)}
+		if t.Waiting != nil {
+			target.Waiting = t.Waiting.Apps
+		}
+		targets = append(targets, target)
 	}
 	return targets
 }

@@ -32,6 +32,23 @@ func (m *Manager) InspectLive(ctx context.Context, l *Lifecycle, instance string
 	return s, err
 }
 
+// Installed returns, by cluster, the apps whose next change is an upgrade. It
+// returns nil if that is all that were ever rendered, or cannot be told.
+func (m *Manager) Installed(ctx context.Context, l *Lifecycle) map[tree.Cluster][]string {
+	if !l.Live() || (l.Run.Settled && !l.Run.Stopped) {
+		return nil
+	}
+	report, err := m.report(ctx, l.Run, false)
+	if err != nil {
+		return nil
+	}
+	installed := map[tree.Cluster][]string{}
+	for cluster, r := range report {
+		installed[cluster] = r.GetInstalled()
+	}
+	return installed
+}
+
 // Fetch reads sighted objects from their cluster. One that has gone is empty.
 func (m *Manager) Fetch(ctx context.Context, cluster tree.Cluster, objects []Object) ([][]byte, error) {
 	request := &rsyncpb.FetchRequest{Cluster: cluster.String()}
@@ -178,6 +195,9 @@ func (m *Manager) list(ctx context.Context, s Snapshot, state Delivery) (Snapsho
 			return s, err
 		}
 		cluster := Cluster{Cluster: target.Cluster, Namespace: target.Namespace, Connectivity: Unknown, Objects: make([]Object, len(list.Entries))}
+		if target.Waiting != nil && state != ObjectDeleted {
+			cluster.Waiting, cluster.Reason = target.Waiting.Apps, target.Waiting.Reason
+		}
 		for i, e := range list.Entries {
 			cluster.Objects[i] = objectOfEntry(e, state)
 		}

@@ -84,6 +84,13 @@ type Run struct {
 	// Wanted is the content of the last revision, or empty after terminate.
 	Wanted  store.BlobID `json:"wanted,omitempty"`
 	Stopped bool         `json:"stopped,omitempty"`
+	// Attempt counts the requests of users. Rollback is set if the last was one.
+	Attempt  int64 `json:"attempt"`
+	Rollback bool  `json:"rollback,omitempty"`
+	// Incomplete is set while the wanted revision waits for a cluster to render
+	// for. Failure is why that has failed once the cluster answered.
+	Incomplete bool   `json:"incomplete,omitempty"`
+	Failure    string `json:"failure,omitempty"`
 	// Settled is set once rsync has reached this generation, or has stopped.
 	Settled bool `json:"settled,omitempty"`
 	// Local is set while no revision has had a cluster, so that rsync has no part.
@@ -128,9 +135,6 @@ func (l *Lifecycle) Continues(deployment string) bool {
 	return l.ended() != (l.Run != nil && l.Run.ID == deployment)
 }
 
-// Terminable reports whether Terminate has something to begin or to take up again.
-func (l *Lifecycle) Terminable() bool { return l.Live() || (l.Run != nil && l.Run.Stopped) }
-
 // ended reports whether nothing is wanted and nothing remains.
 func (l *Lifecycle) ended() bool {
 	return l.Run == nil || (l.Run.Wanted == "" && l.Run.Settled && !l.Run.Stopped)
@@ -166,9 +170,11 @@ func (l *Lifecycle) Series() []Revision {
 }
 
 // Want makes a stored revision of the deployment NextID the wanted one, and
-// records state for it. It numbers the revision, and names it if it is new.
+// records state for it. It numbers the revision, and names it unless it is a
+// rollback, which has its name.
 func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revision {
 	previous := l.Current()
+	rollback := r.Instance != ""
 	follows := l.Live() && l.State() != Approved // a run that was just handed over starts a series
 	if l.ended() {
 		r.Instance = r.Deployment
@@ -185,10 +191,17 @@ func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revi
 		}
 	}
 	l.Run.Local = l.Run.Local && len(content.Targets) == 0
-	l.Run.move(r.Content, content.Holds)
+	l.Run.move(r.Content, content)
+	l.Run.Attempt, l.Run.Rollback = l.Run.Attempt+1, rollback
 	l.Revisions = append(l.Revisions, r)
 	l.Record(state, r.Instance, r.Number)
 	return r
+}
+
+// Complete gives the wanted revision content that has lists for more clusters.
+func (l *Lifecycle) Complete(sealed *revision.Sealed) {
+	l.Revisions[len(l.Revisions)-1].Content = sealed.ID
+	l.Run.move(sealed.ID, sealed.Content)
 }
 
 // collect drops all but the last keep revisions and those still in use.
@@ -210,7 +223,8 @@ func (l *Lifecycle) collect(keep int) {
 
 // Terminate wants nothing any more.
 func (l *Lifecycle) Terminate() {
-	l.Run.move("", nil)
+	l.Run.move("", revision.Content{})
+	l.Run.Attempt++
 	l.Record(Terminated, l.Current().Instance, 0)
 }
 
@@ -224,7 +238,9 @@ func (l *Lifecycle) stop() {
 	l.Record(state, l.Current().Instance, 0)
 }
 
-func (r *Run) move(wanted store.BlobID, holds []revision.Hold) {
+func (r *Run) move(wanted store.BlobID, content revision.Content) {
+	holds := content.Holds
+	r.Incomplete, r.Failure = len(content.WaitingClusters()) > 0, ""
 	covered := map[store.Key]bool{}
 	for _, hold := range holds {
 		covered[hold.Key] = true

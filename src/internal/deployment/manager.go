@@ -23,6 +23,8 @@ const (
 	held store.Key = "/held"
 	// unsettled tags the records that a courier has yet to see through.
 	unsettled store.Key = "/unsettled"
+	// incomplete tags those whose wanted revision waits for a cluster.
+	incomplete store.Key = "/incomplete"
 )
 
 // Manager reads and changes lifecycles.
@@ -174,6 +176,9 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 		for _, hold := range slices.Concat(l.Run.Holds, l.Run.Leaving) {
 			record.Refs = append(record.Refs, held+hold.Key)
 		}
+		if l.Run.Incomplete && !l.Run.Stopped {
+			record.Refs = append(record.Refs, incomplete)
+		}
 		if !l.Run.Settled || l.Successor != "" {
 			record.Refs = append(record.Refs, unsettled)
 		}
@@ -181,6 +186,25 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 	record.Refs = slices.Compact(slices.Sorted(slices.Values(record.Refs)))
 	_, err = m.db.Save(ctx, record)
 	return err
+}
+
+// Incomplete returns the owners whose wanted revision waits for a cluster.
+func (m *Manager) Incomplete(ctx context.Context) ([]store.Key, error) {
+	references, err := m.db.Referrers(ctx, incomplete)
+	owners := make([]store.Key, len(references))
+	for i, reference := range references {
+		owners[i] = ownerOf(reference.From)
+	}
+	return owners, err
+}
+
+// Terminable reports whether Terminate has something to begin or to try again.
+func (m *Manager) Terminable(ctx context.Context, l *Lifecycle) (bool, error) {
+	if l.Live() || l.ended() {
+		return l.Live(), nil
+	}
+	snapshot, err := m.Inspect(ctx, l, l.Current().Instance)
+	return snapshot.Phase == PhaseTerminateFailed, err
 }
 
 // Stop abandons the work under way, and leaves the clusters as they are.

@@ -74,6 +74,8 @@ type Cluster struct {
 	Connectivity Connectivity
 	Reason       string
 	Objects      []Object
+	// Waiting has the apps that cannot be rendered for the cluster yet.
+	Waiting []string
 	// Sightings are the objects and their pods as the cluster has them, if asked for.
 	Sightings []Object
 }
@@ -115,7 +117,16 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 		if r == nil {
 			continue
 		}
-		c.Connectivity, c.Reason = connectivities[r.GetConnectivity()], r.GetReason()
+		if run.Wanted == "" {
+			c.Waiting = nil
+		}
+		if c.Connectivity = connectivities[r.GetConnectivity()]; c.Waiting == nil {
+			c.Reason = r.GetReason()
+		} else if run.Failure != "" {
+			c.Reason, failure = run.Failure, run.Failure
+		} else {
+			c.Connectivity = Retrying
+		}
 		var objects []Object
 		for _, object := range r.GetObjects() {
 			objects = append(objects, objectOf(object))

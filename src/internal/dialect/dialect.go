@@ -6,6 +6,7 @@ package dialect
 import (
 	"bytes"
 	"cmp"
+	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -22,7 +23,8 @@ var (
 )
 
 // Marshal is json.Marshal under a spelling. Options such as omitempty always
-// come from the json tag, and a field named "-" is left out.
+// come from the json tag, and a field named "-" is left out. It respells
+// structs and slices of them; what a pointer or map holds keeps its json tags.
 func Marshal[T any](value T, spelling Spelling) ([]byte, error) {
 	e := encoder{spelling: spelling}
 	err := e.value(reflect.ValueOf(value))
@@ -34,11 +36,14 @@ type encoder struct {
 	spelling Spelling
 }
 
-var marshaler = reflect.TypeFor[json.Marshaler]()
+var (
+	marshaler     = reflect.TypeFor[json.Marshaler]()
+	textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
+)
 
 func (e *encoder) value(v reflect.Value) error {
 	switch {
-	case v.Type().Implements(marshaler):
+	case v.Type().Implements(marshaler) || v.Type().Implements(textMarshaler) || v.Type() == reflect.TypeFor[[]byte]():
 	case v.Kind() == reflect.Struct:
 		return e.object(v)
 	case v.Kind() == reflect.Slice && !v.IsNil():

@@ -28,6 +28,7 @@ const (
 	Replace Action = "replace"
 	Delete  Action = "delete"
 	Keep    Action = "keep" // no longer managed, and left on the cluster
+	Run     Action = "run"  // a hook
 )
 
 // Restart is what would happen to a workload's pods. It is empty if nothing would.
@@ -49,6 +50,8 @@ type Change struct {
 	Namespace  string  `json:"namespace,omitempty"`
 	Name       string  `json:"name"`
 	Restart    Restart `json:"restart,omitempty"`
+	// Event is the one that a hook runs at, such as pre-upgrade.
+	Event string `json:"event,omitempty"`
 	// Pods are those that would end.
 	Pods []Pod `json:"pods,omitempty"`
 	// Diff is a unified diff of the manifests, with a Secret's values masked.

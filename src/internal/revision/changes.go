@@ -42,6 +42,9 @@ func (r *Reader) Compare(ctx context.Context, before, after Content) ([]Differen
 			pairs[target.Cluster] = pair
 		}
 	}
+	for _, cluster := range after.WaitingClusters() {
+		delete(pairs, cluster)
+	}
 	differences, places := []Difference{}, map[[2]store.BlobID]int{}
 	for _, cluster := range slices.SortedFunc(maps.Keys(pairs), tree.Cluster.Compare) {
 		pair := pairs[cluster]

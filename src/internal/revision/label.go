@@ -9,6 +9,15 @@ import (
 // Label marks every delivered object and pod template with its deployment and app.
 const Label = "emco/deployment-id"
 
+// RecreateAnnotation, set to "true", has an object deleted and created again
+// when an immutable field of it changes.
+const RecreateAnnotation = "emco/recreate"
+
+// Keeps reports whether an object's annotations ask that it outlive its app.
+func Keeps(annotations map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep")
+}
+
 // LabelValue returns <deployment>-<app>, shortened if a label cannot hold that.
 func LabelValue(deployment, app string) string {
 	const limit, digest = 63, 8

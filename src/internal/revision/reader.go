@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -44,14 +45,14 @@ type layered struct {
 }
 
 func (l layered) GetBlobs(ctx context.Context, ids ...store.BlobID) ([][]byte, error) {
+	stored, err := l.stored.GetBlobs(ctx, slices.DeleteFunc(slices.Clone(ids), func(id store.BlobID) bool { return l.unsaved[id] != nil })...)
+	if err != nil {
+		return nil, err
+	}
 	data := make([][]byte, len(ids))
 	for i, id := range ids {
 		if data[i] = l.unsaved[id]; data[i] == nil {
-			stored, err := l.stored.GetBlobs(ctx, id)
-			if err != nil {
-				return nil, err
-			}
-			data[i] = stored[0]
+			data[i], stored = stored[0], stored[1:]
 		}
 	}
 	return data, nil

@@ -26,12 +26,31 @@ type Content struct {
 	Uses   []store.BlobID  `json:"uses,omitempty"`
 }
 
+// WaitingClusters returns those that have no list yet.
+func (c Content) WaitingClusters() (clusters []tree.Cluster) {
+	for _, target := range c.Targets {
+		if target.Waiting != nil {
+			clusters = append(clusters, target.Cluster)
+		}
+	}
+	return clusters
+}
+
 // Target is a revision's share for one cluster.
 type Target struct {
 	Cluster tree.Cluster `json:"cluster"`
 	// Namespace receives the objects that state none.
 	Namespace string       `json:"namespace"`
-	List      store.BlobID `json:"list"`
+	List      store.BlobID `json:"list,omitempty"`
+	// Waiting is set in place of List while the cluster cannot be rendered for.
+	Waiting *Waiting `json:"waiting,omitempty"`
+}
+
+// Waiting describes a cluster that a chart has questions for, and that does not answer.
+type Waiting struct {
+	Reason string `json:"reason"`
+	// Apps are all that are placed on it.
+	Apps []string `json:"apps"`
 }
 
 // Hold is a logical cloud, cluster, network or static address in use.
@@ -64,7 +83,39 @@ func (h Holder) String() string {
 
 // List is the objects of one cluster, in the order of their stages.
 type List struct {
-	Entries []Entry `json:"entries"`
+	Entries  []Entry   `json:"entries"`
+	Releases []Release `json:"releases,omitempty"`
+}
+
+// Release is what an app has on a cluster besides its objects.
+type Release struct {
+	App string `json:"app"`
+	// Change differs whenever one of the app's objects or hooks does.
+	Change store.BlobID `json:"change"`
+	// Hooks are in the order in which they run.
+	Hooks []Hook `json:"hooks,omitempty"`
+	Needs []Need `json:"needs,omitempty"`
+}
+
+// Hook is an object that is created at certain events of its app.
+type Hook struct {
+	Entry
+	Trigger
+}
+
+// Trigger holds a hook's events and delete policies, as Helm spells them.
+type Trigger struct {
+	Events   []string `json:"events"`
+	Policies []string `json:"policies"`
+}
+
+// Need holds up a change of an app until another is deployed on all its clusters.
+type Need struct {
+	App string `json:"app"`
+	// Ready asks that it be ready too.
+	Ready bool `json:"ready,omitempty"`
+	// Wait is a further delay, in seconds.
+	Wait int `json:"wait,omitempty"`
 }
 
 // Entry describes one object, fully enough to plan without its manifest.
@@ -80,6 +131,8 @@ type Entry struct {
 
 	// Pods is set if the object has a pod template.
 	Pods bool `json:"pods,omitempty"`
+	// Transient is set if the object deletes itself when it has finished.
+	Transient bool `json:"transient,omitempty"`
 	// Interfaces is the fingerprint of the pod template's networking.
 	Interfaces string             `json:"interfaces,omitempty"`
 	Addresses  []workload.Address `json:"addresses,omitempty"`
@@ -93,6 +146,8 @@ type Treatment struct {
 	Keep bool `json:"keep,omitempty"`
 	// Immutable makes a changed spec delete the object and create it again.
 	Immutable bool `json:"immutable,omitempty"`
+	// Recreate allows that where the cluster refuses a change in place.
+	Recreate bool `json:"recreate,omitempty"`
 }
 
 // GroupVersionKind returns the entry's type.

@@ -182,7 +182,8 @@ const (
 	Change_ACTION_REPLACE Change_Action = 2
 	Change_ACTION_DELETE  Change_Action = 3
 	// No longer managed, and left on the cluster.
-	Change_ACTION_KEEP Change_Action = 4
+	Change_ACTION_KEEP     Change_Action = 4
+	Change_ACTION_RUN_HOOK Change_Action = 5
 )
 
 // Enum value maps for Change_Action.
@@ -193,13 +194,15 @@ var (
 		2: "ACTION_REPLACE",
 		3: "ACTION_DELETE",
 		4: "ACTION_KEEP",
+		5: "ACTION_RUN_HOOK",
 	}
 	Change_Action_value = map[string]int32{
-		"ACTION_CREATE":  0,
-		"ACTION_CHANGE":  1,
-		"ACTION_REPLACE": 2,
-		"ACTION_DELETE":  3,
-		"ACTION_KEEP":    4,
+		"ACTION_CREATE":   0,
+		"ACTION_CHANGE":   1,
+		"ACTION_REPLACE":  2,
+		"ACTION_DELETE":   3,
+		"ACTION_KEEP":     4,
+		"ACTION_RUN_HOOK": 5,
 	}
 )
 
@@ -297,7 +300,11 @@ type WantRequest struct {
 	// Abandons the work and leaves the clusters as they are.
 	Stopped bool `protobuf:"varint,5,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// The caller's name for the revision, which Progress gives back.
-	Revision      string `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision string `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Runs rollback hooks in place of upgrade hooks.
+	Rollback bool `protobuf:"varint,7,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// Rises with each request of a user. A failed hook runs again only then.
+	Attempt       int64 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,13 +381,30 @@ func (x *WantRequest) GetRevision() string {
 	return ""
 }
 
+func (x *WantRequest) GetRollback() bool {
+	if x != nil {
+		return x.Rollback
+	}
+	return false
+}
+
+func (x *WantRequest) GetAttempt() int64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type Target struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Receives the objects that state no namespace.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The id of the blob that lists the objects.
-	List          string `protobuf:"bytes,3,opt,name=list,proto3" json:"list,omitempty"`
+	List string `protobuf:"bytes,3,opt,name=list,proto3" json:"list,omitempty"`
+	// In place of a list, the apps that are yet to be rendered for the cluster.
+	// It is left as it is meanwhile.
+	Waiting       []string `protobuf:"bytes,4,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +458,13 @@ func (x *Target) GetList() string {
 		return x.List
 	}
 	return ""
+}
+
+func (x *Target) GetWaiting() []string {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
 }
 
 type WantResponse struct {
@@ -774,7 +805,9 @@ type ClusterReport struct {
 	// Only the objects that are not as wanted, and those left behind on purpose.
 	Objects []*ObjectReport `protobuf:"bytes,5,rep,name=objects,proto3" json:"objects,omitempty"`
 	// Every object of the deployment and its pods, as watches last saw them.
-	Sightings     []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
+	Sightings []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
+	// The apps whose next change is an upgrade.
+	Installed     []string `protobuf:"bytes,7,rep,name=installed,proto3" json:"installed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -847,6 +880,13 @@ func (x *ClusterReport) GetObjects() []*ObjectReport {
 func (x *ClusterReport) GetSightings() []*Sighting {
 	if x != nil {
 		return x.Sightings
+	}
+	return nil
+}
+
+func (x *ClusterReport) GetInstalled() []string {
+	if x != nil {
+		return x.Installed
 	}
 	return nil
 }
@@ -1319,7 +1359,9 @@ type Change struct {
 	// The pods that would end.
 	Pods []string `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
 	// A unified diff of the manifests, with a Secret's values masked.
-	Diff          string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	Diff string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	// The event of a hook, such as pre-upgrade.
+	Event         string `protobuf:"bytes,6,opt,name=event,proto3" json:"event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1389,11 +1431,346 @@ func (x *Change) GetDiff() string {
 	return ""
 }
 
+func (x *Change) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+type FactsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clusters      []string               `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FactsRequest) Reset() {
+	*x = FactsRequest{}
+	mi := &file_rsync_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FactsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FactsRequest) ProtoMessage() {}
+
+func (x *FactsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FactsRequest.ProtoReflect.Descriptor instead.
+func (*FactsRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *FactsRequest) GetClusters() []string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+type FactsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each cluster asked about.
+	Clusters []*ClusterFacts `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The distinct facts, which clusters mostly share.
+	Facts         []*Facts `protobuf:"bytes,2,rep,name=facts,proto3" json:"facts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FactsResponse) Reset() {
+	*x = FactsResponse{}
+	mi := &file_rsync_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FactsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FactsResponse) ProtoMessage() {}
+
+func (x *FactsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FactsResponse.ProtoReflect.Descriptor instead.
+func (*FactsResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *FactsResponse) GetClusters() []*ClusterFacts {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *FactsResponse) GetFacts() []*Facts {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+type ClusterFacts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why the cluster has not answered, if it has not.
+	Unreachable string `protobuf:"bytes,1,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// The place of its facts in the response; unset if none are known.
+	Facts         *int32 `protobuf:"varint,2,opt,name=facts,proto3,oneof" json:"facts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterFacts) Reset() {
+	*x = ClusterFacts{}
+	mi := &file_rsync_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterFacts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterFacts) ProtoMessage() {}
+
+func (x *ClusterFacts) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterFacts.ProtoReflect.Descriptor instead.
+func (*ClusterFacts) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ClusterFacts) GetUnreachable() string {
+	if x != nil {
+		return x.Unreachable
+	}
+	return ""
+}
+
+func (x *ClusterFacts) GetFacts() int32 {
+	if x != nil && x.Facts != nil {
+		return *x.Facts
+	}
+	return 0
+}
+
+type Facts struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Major   string                 `protobuf:"bytes,2,opt,name=major,proto3" json:"major,omitempty"`
+	Minor   string                 `protobuf:"bytes,3,opt,name=minor,proto3" json:"minor,omitempty"`
+	// Each group/version and group/version/Kind, sorted.
+	Apis          []string `protobuf:"bytes,4,rep,name=apis,proto3" json:"apis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Facts) Reset() {
+	*x = Facts{}
+	mi := &file_rsync_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Facts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Facts) ProtoMessage() {}
+
+func (x *Facts) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Facts.ProtoReflect.Descriptor instead.
+func (*Facts) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Facts) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Facts) GetMajor() string {
+	if x != nil {
+		return x.Major
+	}
+	return ""
+}
+
+func (x *Facts) GetMinor() string {
+	if x != nil {
+		return x.Minor
+	}
+	return ""
+}
+
+func (x *Facts) GetApis() []string {
+	if x != nil {
+		return x.Apis
+	}
+	return nil
+}
+
+type LookupRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// No name asks for a list, and no namespace for one of all namespaces.
+	Object        *Object `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupRequest) Reset() {
+	*x = LookupRequest{}
+	mi := &file_rsync_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupRequest) ProtoMessage() {}
+
+func (x *LookupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
+func (*LookupRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *LookupRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *LookupRequest) GetObject() *Object {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+type LookupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// JSON; empty if there is no such object or kind.
+	Found []byte `protobuf:"bytes,1,opt,name=found,proto3" json:"found,omitempty"`
+	// The API server's refusal to answer.
+	Refusal       string `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupResponse) Reset() {
+	*x = LookupResponse{}
+	mi := &file_rsync_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupResponse) ProtoMessage() {}
+
+func (x *LookupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
+func (*LookupResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *LookupResponse) GetFound() []byte {
+	if x != nil {
+		return x.Found
+	}
+	return nil
+}
+
+func (x *LookupResponse) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
 var File_rsync_proto protoreflect.FileDescriptor
 
 const file_rsync_proto_rawDesc = "" +
 	"\n" +
-	"\vrsync.proto\x12\remco.rsync.v1\"\xca\x01\n" +
+	"\vrsync.proto\x12\remco.rsync.v1\"\x80\x02\n" +
 	"\vWantRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -1404,11 +1781,14 @@ const file_rsync_proto_rawDesc = "" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12/\n" +
 	"\atargets\x18\x04 \x03(\v2\x15.emco.rsync.v1.TargetR\atargets\x12\x18\n" +
 	"\astopped\x18\x05 \x01(\bR\astopped\x12\x1a\n" +
-	"\brevision\x18\x06 \x01(\tR\brevision\"T\n" +
+	"\brevision\x18\x06 \x01(\tR\brevision\x12\x1a\n" +
+	"\brollback\x18\a \x01(\bR\brollback\x12\x18\n" +
+	"\aattempt\x18\b \x01(\x03R\aattempt\"n\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04list\x18\x03 \x01(\tR\x04list\"\x0e\n" +
+	"\x04list\x18\x03 \x01(\tR\x04list\x12\x18\n" +
+	"\awaiting\x18\x04 \x03(\tR\awaiting\"\x0e\n" +
 	"\fWantResponse\"/\n" +
 	"\rForgetRequest\x12\x1e\n" +
 	"\n" +
@@ -1436,14 +1816,15 @@ const file_rsync_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x128\n" +
-	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\"\xf3\x02\n" +
+	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\"\x91\x03\n" +
 	"\rClusterReport\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\bR\x04done\x12M\n" +
 	"\fconnectivity\x18\x03 \x01(\x0e2).emco.rsync.v1.ClusterReport.ConnectivityR\fconnectivity\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
 	"\aobjects\x18\x05 \x03(\v2\x1b.emco.rsync.v1.ObjectReportR\aobjects\x125\n" +
-	"\tsightings\x18\x06 \x03(\v2\x17.emco.rsync.v1.SightingR\tsightings\"_\n" +
+	"\tsightings\x18\x06 \x03(\v2\x17.emco.rsync.v1.SightingR\tsightings\x12\x1c\n" +
+	"\tinstalled\x18\a \x03(\tR\tinstalled\"_\n" +
 	"\fConnectivity\x12\x18\n" +
 	"\x14CONNECTIVITY_UNKNOWN\x10\x00\x12\x1a\n" +
 	"\x16CONNECTIVITY_AVAILABLE\x10\x01\x12\x19\n" +
@@ -1491,31 +1872,55 @@ const file_rsync_proto_rawDesc = "" +
 	"\x0eClusterPreview\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
 	"\achanges\x18\x02 \x03(\v2\x15.emco.rsync.v1.ChangeR\achanges\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\x91\x03\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xbc\x03\n" +
 	"\x06Change\x12-\n" +
 	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x124\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x1c.emco.rsync.v1.Change.ActionR\x06action\x127\n" +
 	"\arestart\x18\x03 \x01(\x0e2\x1d.emco.rsync.v1.Change.RestartR\arestart\x12\x12\n" +
 	"\x04pods\x18\x04 \x03(\tR\x04pods\x12\x12\n" +
-	"\x04diff\x18\x05 \x01(\tR\x04diff\"f\n" +
+	"\x04diff\x18\x05 \x01(\tR\x04diff\x12\x14\n" +
+	"\x05event\x18\x06 \x01(\tR\x05event\"{\n" +
 	"\x06Action\x12\x11\n" +
 	"\rACTION_CREATE\x10\x00\x12\x11\n" +
 	"\rACTION_CHANGE\x10\x01\x12\x12\n" +
 	"\x0eACTION_REPLACE\x10\x02\x12\x11\n" +
 	"\rACTION_DELETE\x10\x03\x12\x0f\n" +
-	"\vACTION_KEEP\x10\x04\"Y\n" +
+	"\vACTION_KEEP\x10\x04\x12\x13\n" +
+	"\x0fACTION_RUN_HOOK\x10\x05\"Y\n" +
 	"\aRestart\x12\x10\n" +
 	"\fRESTART_NONE\x10\x00\x12\x13\n" +
 	"\x0fRESTART_ROLLING\x10\x01\x12\x16\n" +
 	"\x12RESTART_STOP_FIRST\x10\x02\x12\x0f\n" +
-	"\vRESTART_END\x10\x032\xa7\x03\n" +
+	"\vRESTART_END\x10\x03\"*\n" +
+	"\fFactsRequest\x12\x1a\n" +
+	"\bclusters\x18\x01 \x03(\tR\bclusters\"t\n" +
+	"\rFactsResponse\x127\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1b.emco.rsync.v1.ClusterFactsR\bclusters\x12*\n" +
+	"\x05facts\x18\x02 \x03(\v2\x14.emco.rsync.v1.FactsR\x05facts\"U\n" +
+	"\fClusterFacts\x12 \n" +
+	"\vunreachable\x18\x01 \x01(\tR\vunreachable\x12\x19\n" +
+	"\x05facts\x18\x02 \x01(\x05H\x00R\x05facts\x88\x01\x01B\b\n" +
+	"\x06_facts\"a\n" +
+	"\x05Facts\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
+	"\x05major\x18\x02 \x01(\tR\x05major\x12\x14\n" +
+	"\x05minor\x18\x03 \x01(\tR\x05minor\x12\x12\n" +
+	"\x04apis\x18\x04 \x03(\tR\x04apis\"X\n" +
+	"\rLookupRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12-\n" +
+	"\x06object\x18\x02 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\"@\n" +
+	"\x0eLookupResponse\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\fR\x05found\x12\x18\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal2\xb2\x04\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
 	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12A\n" +
 	"\x06Follow\x12\x1c.emco.rsync.v1.FollowRequest\x1a\x17.emco.rsync.v1.Progress0\x01\x12E\n" +
 	"\x06Report\x12\x1c.emco.rsync.v1.ReportRequest\x1a\x1d.emco.rsync.v1.ReportResponse\x12B\n" +
 	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
-	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
+	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponse\x12B\n" +
+	"\x05Facts\x12\x1b.emco.rsync.v1.FactsRequest\x1a\x1c.emco.rsync.v1.FactsResponse\x12E\n" +
+	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
 
 var (
 	file_rsync_proto_rawDescOnce sync.Once
@@ -1530,7 +1935,7 @@ func file_rsync_proto_rawDescGZIP() []byte {
 }
 
 var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_rsync_proto_goTypes = []any{
 	(ClusterReport_Connectivity)(0), // 0: emco.rsync.v1.ClusterReport.Connectivity
 	(Sighting_State)(0),             // 1: emco.rsync.v1.Sighting.State
@@ -1556,7 +1961,13 @@ var file_rsync_proto_goTypes = []any{
 	(*PreviewResponse)(nil),         // 21: emco.rsync.v1.PreviewResponse
 	(*ClusterPreview)(nil),          // 22: emco.rsync.v1.ClusterPreview
 	(*Change)(nil),                  // 23: emco.rsync.v1.Change
-	nil,                             // 24: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(*FactsRequest)(nil),            // 24: emco.rsync.v1.FactsRequest
+	(*FactsResponse)(nil),           // 25: emco.rsync.v1.FactsResponse
+	(*ClusterFacts)(nil),            // 26: emco.rsync.v1.ClusterFacts
+	(*Facts)(nil),                   // 27: emco.rsync.v1.Facts
+	(*LookupRequest)(nil),           // 28: emco.rsync.v1.LookupRequest
+	(*LookupResponse)(nil),          // 29: emco.rsync.v1.LookupResponse
+	nil,                             // 30: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
 	6,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
@@ -1570,29 +1981,36 @@ var file_rsync_proto_depIdxs = []int32{
 	2,  // 8: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
 	17, // 9: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
 	5,  // 10: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	24, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	30, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
 	22, // 12: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
 	23, // 13: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
 	17, // 14: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
 	3,  // 15: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
 	4,  // 16: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
-	5,  // 17: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
-	8,  // 18: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
-	10, // 19: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
-	12, // 20: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
-	18, // 21: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
-	20, // 22: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
-	7,  // 23: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	9,  // 24: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	11, // 25: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	13, // 26: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	19, // 27: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	21, // 28: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	23, // [23:29] is the sub-list for method output_type
-	17, // [17:23] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	26, // 17: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
+	27, // 18: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
+	17, // 19: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
+	5,  // 20: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
+	8,  // 21: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
+	10, // 22: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
+	12, // 23: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
+	18, // 24: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
+	20, // 25: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
+	24, // 26: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
+	28, // 27: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
+	7,  // 28: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	9,  // 29: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	11, // 30: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	13, // 31: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	19, // 32: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	21, // 33: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	25, // 34: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	29, // 35: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	28, // [28:36] is the sub-list for method output_type
+	20, // [20:28] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_rsync_proto_init() }
@@ -1600,13 +2018,14 @@ func file_rsync_proto_init() {
 	if File_rsync_proto != nil {
 		return
 	}
+	file_rsync_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   20,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

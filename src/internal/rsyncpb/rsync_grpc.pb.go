@@ -27,6 +27,8 @@ const (
 	Rsync_Report_FullMethodName  = "/emco.rsync.v1.Rsync/Report"
 	Rsync_Fetch_FullMethodName   = "/emco.rsync.v1.Rsync/Fetch"
 	Rsync_Preview_FullMethodName = "/emco.rsync.v1.Rsync/Preview"
+	Rsync_Facts_FullMethodName   = "/emco.rsync.v1.Rsync/Facts"
+	Rsync_Lookup_FullMethodName  = "/emco.rsync.v1.Rsync/Lookup"
 )
 
 // RsyncClient is the client API for Rsync service.
@@ -50,6 +52,10 @@ type RsyncClient interface {
 	Fetch(ctx context.Context, in *FetchRequest, opts ...grpc.CallOption) (*FetchResponse, error)
 	// Preview says what a Want would change. It only reads, and makes dry runs.
 	Preview(ctx context.Context, in *PreviewRequest, opts ...grpc.CallOption) (*PreviewResponse, error)
+	// Facts gives the versions and APIs of clusters, or the last known ones.
+	Facts(ctx context.Context, in *FactsRequest, opts ...grpc.CallOption) (*FactsResponse, error)
+	// Lookup reads an object or a list for a chart's function of that name.
+	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error)
 }
 
 type rsyncClient struct {
@@ -129,6 +135,26 @@ func (c *rsyncClient) Preview(ctx context.Context, in *PreviewRequest, opts ...g
 	return out, nil
 }
 
+func (c *rsyncClient) Facts(ctx context.Context, in *FactsRequest, opts ...grpc.CallOption) (*FactsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FactsResponse)
+	err := c.cc.Invoke(ctx, Rsync_Facts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rsyncClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LookupResponse)
+	err := c.cc.Invoke(ctx, Rsync_Lookup_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RsyncServer is the server API for Rsync service.
 // All implementations must embed UnimplementedRsyncServer
 // for forward compatibility.
@@ -150,6 +176,10 @@ type RsyncServer interface {
 	Fetch(context.Context, *FetchRequest) (*FetchResponse, error)
 	// Preview says what a Want would change. It only reads, and makes dry runs.
 	Preview(context.Context, *PreviewRequest) (*PreviewResponse, error)
+	// Facts gives the versions and APIs of clusters, or the last known ones.
+	Facts(context.Context, *FactsRequest) (*FactsResponse, error)
+	// Lookup reads an object or a list for a chart's function of that name.
+	Lookup(context.Context, *LookupRequest) (*LookupResponse, error)
 	mustEmbedUnimplementedRsyncServer()
 }
 
@@ -177,6 +207,12 @@ func (UnimplementedRsyncServer) Fetch(context.Context, *FetchRequest) (*FetchRes
 }
 func (UnimplementedRsyncServer) Preview(context.Context, *PreviewRequest) (*PreviewResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Preview not implemented")
+}
+func (UnimplementedRsyncServer) Facts(context.Context, *FactsRequest) (*FactsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Facts not implemented")
+}
+func (UnimplementedRsyncServer) Lookup(context.Context, *LookupRequest) (*LookupResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Lookup not implemented")
 }
 func (UnimplementedRsyncServer) mustEmbedUnimplementedRsyncServer() {}
 func (UnimplementedRsyncServer) testEmbeddedByValue()               {}
@@ -300,6 +336,42 @@ func _Rsync_Preview_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Rsync_Facts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FactsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Facts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Facts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Facts(ctx, req.(*FactsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Rsync_Lookup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LookupRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Lookup(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Lookup_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Lookup(ctx, req.(*LookupRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Rsync_ServiceDesc is the grpc.ServiceDesc for Rsync service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -326,6 +398,14 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Preview",
 			Handler:    _Rsync_Preview_Handler,
+		},
+		{
+			MethodName: "Facts",
+			Handler:    _Rsync_Facts_Handler,
+		},
+		{
+			MethodName: "Lookup",
+			Handler:    _Rsync_Lookup_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -13,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/deployment"
+	"emco/src/internal/diff"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
 	"emco/src/internal/store"
 )
 
@@ -66,7 +68,7 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 	if q.Output == Detail && q.Live {
 		fetchLive(ctx, deployments, clusters, details)
 	} else if q.Output == Detail {
-		err = readManifests(ctx, db.Store, clusters, details)
+		err = readManifests(ctx, deployments.Revisions, clusters, details)
 	}
 	a.arrange(clusters, details)
 	return a, err
@@ -79,6 +81,7 @@ func (q Query) filter(all []deployment.Cluster) (clusters []deployment.Cluster) 
 			c.Objects = c.Sightings
 		}
 		c.Objects = slices.DeleteFunc(c.Objects, func(o deployment.Object) bool { return !passes(q.Apps, o.App) || !passes(q.Resources, o.Name) })
+		c.Waiting = slices.DeleteFunc(slices.Clone(c.Waiting), func(app string) bool { return !passes(q.Apps, app) })
 		if passes(q.Clusters, c.Cluster) {
 			clusters = append(clusters, c)
 		}
@@ -90,6 +93,9 @@ func (a *Answer) count(clusters []deployment.Cluster) {
 	overall := &a.Overall
 	overall.Delivered, overall.Ready = map[deployment.Delivery]int{}, map[deployment.Readiness]int{}
 	for _, c := range clusters {
+		if len(c.Waiting) > 0 && a.Query.Live && overall.ReadyReason == "" {
+			overall.ReadyReason = fmt.Sprintf("cluster %s: %s", c.Cluster, c.Reason)
+		}
 		for _, o := range c.Objects {
 			if o.Delivery != "" {
 				overall.Delivered[o.Delivery]++
@@ -107,6 +113,7 @@ func (a *Answer) count(clusters []deployment.Cluster) {
 	}
 	switch {
 	case !a.Query.Live || a.Revision.Instance == "":
+	case overall.ReadyReason == "" && len(overall.Ready) == 0 && len(a.Query.Resources)+len(a.Query.Clusters) > 0: // nothing has passed
 	case overall.ReadyReason == "":
 		overall.Readiness = deployment.Ready
 	case len(overall.Ready) == 1 && overall.Ready[deployment.NotPresent] > 0:
@@ -116,12 +123,12 @@ func (a *Answer) count(clusters []deployment.Cluster) {
 	}
 }
 
-func readManifests(ctx context.Context, blobs *store.Store, clusters []deployment.Cluster, details [][][]byte) (err error) {
+func readManifests(ctx context.Context, revisions *revision.Reader, clusters []deployment.Cluster, details [][][]byte) (err error) {
 	manifests := map[store.BlobID][]byte{"": nil}
 	for i, c := range clusters {
 		for _, o := range c.Objects {
 			if _, read := manifests[o.Manifest]; !read {
-				if manifests[o.Manifest], err = blobs.GetBlob(ctx, o.Manifest); err != nil {
+				if manifests[o.Manifest], err = readManifest(ctx, revisions, o.Manifest); err != nil {
 					return err
 				}
 			}
@@ -129,6 +136,16 @@ func readManifests(ctx context.Context, blobs *store.Store, clusters []deploymen
 		}
 	}
 	return nil
+}
+
+// readManifest returns a rendered object, without a Secret's values.
+func readManifest(ctx context.Context, revisions *revision.Reader, id store.BlobID) ([]byte, error) {
+	manifests, err := revisions.Manifests(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	diff.Mask(nil, manifests[0])
+	return manifests[0].MarshalJSON()
 }
 
 // fetchLive reads the objects of the clusters that answer. Status never fails
@@ -166,6 +183,9 @@ func (a *Answer) arrange(clusters []deployment.Cluster, details [][][]byte) {
 	apps := map[string][]Cluster{}
 	for i, c := range clusters {
 		resources := map[string][]Resource{}
+		for _, app := range c.Waiting {
+			resources[app] = nil
+		}
 		for n, o := range c.Objects {
 			r := Resource{
 				GVK: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind), Name: o.Name, Namespace: o.Namespace,

@@ -72,9 +72,17 @@ func ParseNetworking(nodusValue, multusValue, namespace string) (Networking, err
 	multus, multusErr := ParseMultus(multusValue)
 	var n Networking
 	hash := sha256.New()
+	var inherited [4]string
 	for _, e := range nodus {
+		// The CNI carries an omitted key over from the entry before.
+		for i, value := range []*string{e.IP, e.MAC, e.Gateway, e.DefaultGateway} {
+			if value != nil {
+				inherited[i] = *value
+			}
+			hash.Write([]byte(inherited[i] + " "))
+		}
 		n.Interfaces = append(n.Interfaces, Interface{Device: e.Interface, Network: e.Network, Static: canonical(text(e.IP), text(e.MAC))})
-		hash.Write(settings(e.Raw))
+		hash.Write(settings(e.Raw, "ipaddress", "macaddress", "gwipaddress", "defaultgateway"))
 	}
 	for _, e := range multus {
 		network := e.Network

@@ -78,10 +78,14 @@ func (t Template) Namespace() string {
 
 // Replicas returns how many pods the object asks for at once.
 func (t Template) Replicas() int64 {
-	field := "replicas"
 	if kind := t.object.GroupVersionKind().GroupKind(); kind == Job || kind == CronJob {
-		field = "parallelism"
+		return t.count("parallelism")
 	}
+	return t.count("replicas")
+}
+
+// count reads a number that stands beside the template and defaults to one.
+func (t Template) count(field string) int64 {
 	if t.path == nil {
 		return 1
 	}
@@ -110,6 +114,31 @@ func (t Template) section(path ...string) map[string]any {
 	section, _ := value.(map[string]any)
 	return section
 }
+
+// Transient reports whether the object is a Job that is deleted once it has finished.
+func Transient(object *unstructured.Unstructured) bool {
+	_, set, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished")
+	return set && object.GroupVersionKind().GroupKind() == Job
+}
+
+// NodePorts returns those that a Service states. Like a static address, each
+// must be released before another Service can take it.
+func NodePorts(object *unstructured.Unstructured) (ports []Address) {
+	if object.GroupVersionKind().GroupKind() != (schema.GroupKind{Kind: "Service"}) {
+		return nil
+	}
+	items, _, _ := unstructured.NestedSlice(object.Object, "spec", "ports")
+	for _, item := range items {
+		port, _ := item.(map[string]any)
+		if number, _ := port["nodePort"].(int64); number != 0 {
+			ports = append(ports, Address{Network: "the nodes", Value: fmt.Sprint("port ", number)})
+		}
+	}
+	return ports
+}
+
+// Completions returns how many pods of a Job must succeed, if it says.
+func (t Template) Completions() int64 { return t.count("completions") }
 
 // Set writes one field. Unlike unstructured.SetNestedField it passes through
 // null, which is what a chart's "labels:" with nothing below it renders to.

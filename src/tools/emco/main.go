@@ -44,6 +44,7 @@ type options struct {
 	rsyncAddress  string
 	allowLocal    bool
 	keepRevisions int
+	hookTimeout   time.Duration
 	render        chart.Limits
 }
 
@@ -71,6 +72,7 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
 	flags.StringVar(&o.rsyncAddress, "rsync-address", "", "HOST:PORT that rsync listens on or is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
 	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
+	flags.DurationVar(&o.hookTimeout, "hook-timeout", 5*time.Minute, "limit on the time that one Helm hook takes")
 	flags.IntVar(&o.keepRevisions, "keep-revisions", 20, "how many revisions a group keeps, besides those still on a cluster and the last good one")
 	flags.DurationVar(&o.render.Time, "render-timeout", 30*time.Second, "limit on the time to render one chart")
 	flags.Int64Var(&renderMiB, "render-memory", 512, "limit on the memory to render one chart, in MiB")
@@ -96,6 +98,9 @@ func (o *options) complete(listenGiven bool) error {
 	}
 	if _, _, err := net.SplitHostPort(o.listen); err != nil {
 		return fmt.Errorf("--listen: %q is not HOST:PORT, such as 127.0.0.1:9015", o.listen)
+	}
+	if o.hookTimeout <= 0 {
+		return errors.New("--hook-timeout must be above zero")
 	}
 	if o.keepRevisions < 1 {
 		return errors.New("--keep-revisions must be at least 1")

@@ -47,12 +47,15 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 		return nil
 	})
 	table := map[string]service{
-		"rsync":        {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clusters, policy)) }},
-		"clm":          {declare: clusters.Declare},
-		"dcm":          {declare: clouds.Declare, start: deliver},
-		"ncm":          {declare: networks.Declare, start: deliver},
-		"ovnaction":    {declare: interfaces.Declare},
-		"orchestrator": {declare: groups.Declare, start: deliver},
+		"rsync":     {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clusters, policy, o.hookTimeout)) }},
+		"clm":       {declare: clusters.Declare},
+		"dcm":       {declare: clouds.Declare, start: deliver},
+		"ncm":       {declare: networks.Declare, start: deliver},
+		"ovnaction": {declare: interfaces.Declare},
+		"orchestrator": {declare: groups.Declare, start: func() error {
+			p.loop(groups.Run)
+			return deliver()
+		}},
 	}
 
 	api := resource.NewAPI(db)

@@ -22,6 +22,7 @@ import (
 func (a *app) planCommand() *cobra.Command {
 	var files, values []string
 	var noDiff bool
+	var migrateTo string
 	command := &cobra.Command{
 		Use:   "plan (GROUP | -f FILE)",
 		Short: "Show what a group's next update would do on its clusters, and change nothing",
@@ -42,13 +43,35 @@ groups are meant: send its changes first, with apply or update.`,
 			if err != nil {
 				return err
 			}
-			return a.plan(command.Context(), groups, !noDiff)
+			body, err := migration(migrateTo)
+			if err != nil {
+				return err
+			}
+			return a.plan(command.Context(), groups, body, !noDiff)
 		},
 	}
 	command.Flags().StringSliceVarP(&files, "filename", "f", nil, "input `FILE` whose groups to plan")
 	command.Flags().StringSliceVarP(&values, "values", "v", nil, "values `FILE`, which makes the input a template")
+	command.Flags().StringVar(&migrateTo, "migrate-to", "", "plan a migrate to `VERSION/GROUP`, in place of an update")
 	command.Flags().BoolVar(&noDiff, "no-diff", false, "list the changes without their diffs")
 	return command
+}
+
+// migration returns the body of a migrate to VERSION/GROUP, or none for "".
+func migration(target string) ([]byte, error) {
+	if target == "" {
+		return nil, nil
+	}
+	var body struct {
+		Spec struct {
+			Version string `json:"target-composite-app-version"`
+			Group   string `json:"target-dig-name"`
+		} `json:"spec"`
+	}
+	if body.Spec.Version, body.Spec.Group, _ = strings.Cut(target, "/"); body.Spec.Version == "" || body.Spec.Group == "" {
+		return nil, fmt.Errorf("--migrate-to takes VERSION/GROUP, not %q", target)
+	}
+	return json.Marshal(body)
 }
 
 // groupsOf returns the groups that an anchor or the documents of files speak of.
@@ -82,7 +105,7 @@ func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) 
 	return groups, nil
 }
 
-func (a *app) plan(ctx context.Context, groups []anchor.Anchor, diffs bool) error {
+func (a *app) plan(ctx context.Context, groups []anchor.Anchor, body []byte, diffs bool) error {
 	api, err := a.connect()
 	if err != nil {
 		return err
@@ -92,7 +115,7 @@ func (a *app) plan(ctx context.Context, groups []anchor.Anchor, diffs bool) erro
 		if err != nil {
 			return err
 		}
-		response, err := api.Do(ctx, client.Request{Method: http.MethodPost, Anchor: target})
+		response, err := api.Do(ctx, client.Request{Method: http.MethodPost, Anchor: target, Body: body})
 		if err != nil {
 			return err
 		}
@@ -138,6 +161,9 @@ func writePlan(w io.Writer, group string, reply preview.Reply, diffs bool) {
 
 func writeChange(w io.Writer, c preview.Change, manyClusters, diffs bool) {
 	write(w, "  %-7s %s %s (app %s)\n", c.Action, c.Kind, strings.TrimPrefix(c.Namespace+"/"+c.Name, "/"), c.App)
+	if c.Event != "" {
+		write(w, "          as a %s hook\n", c.Event)
+	}
 	if c.Restart != "" {
 		var pods []string
 		for _, pod := range c.Pods {
@@ -161,7 +187,7 @@ func tally(changes []preview.Change) string {
 	for _, c := range changes {
 		counts[c.Action]++
 	}
-	for _, action := range []preview.Action{preview.Create, preview.Modify, preview.Replace, preview.Delete, preview.Keep} {
+	for _, action := range []preview.Action{preview.Create, preview.Modify, preview.Replace, preview.Delete, preview.Keep, preview.Run} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}

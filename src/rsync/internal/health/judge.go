@@ -34,6 +34,8 @@ type sight struct {
 	// about are the objects that it is filed under: a pod's owners, or the
 	// subject of an event.
 	about []plan.ID
+	// addresses are those that a pod claims.
+	addresses []workload.Address
 	// reason says why it is not ready; for an event, what happened.
 	reason string
 	// vague marks a reason that an event may better.
@@ -87,6 +89,11 @@ func whyUnready(object *unstructured.Unstructured) (string, error) {
 		return "", nil // it may wait for its first pod, which then tells
 	case result.Status != kstatus.CurrentStatus:
 		return cmp.Or(result.Message, string(result.Status)) + conditionMessage(object, "ReplicaFailure", "Failed"), nil
+	case kind == workload.ReplicationController || kind == workload.StatefulSet: // kstatus skips the one, and the other under OnDelete
+		wanted, _, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
+		if ready, _, _ := unstructured.NestedInt64(object.Object, "status", "readyReplicas"); ready < wanted {
+			return fmt.Sprintf("Ready: %d/%d%s", ready, wanted, conditionMessage(object, "ReplicaFailure")), nil
+		}
 	case kind == workload.Job && text("status", "completionTime") == "":
 		return "it has not completed", nil
 	case kind == serviceKind && text("spec", "type") == string(corev1.ServiceTypeLoadBalancer):
@@ -119,50 +126,15 @@ func (s *sight) readPod(object *unstructured.Unstructured) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &pod); err != nil {
 		return err
 	}
-	s.about = append(kube.PodOf(&pod.ObjectMeta).Owners, labelled(s.label))
+	described := kube.PodOf(&pod.ObjectMeta)
+	s.about, s.addresses = append(described.Owners, labelled(s.label)), described.Addresses
 	s.failed, s.succeeded = pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded
-	s.reason, s.vague = whyPodUnready(&pod)
+	s.reason, s.vague = kube.WhyUnready(&pod)
 	return nil
 }
 
 // labelled stands for the pods that carry one value of our label.
 func labelled(value string) plan.ID { return plan.ID{Name: value} }
-
-func whyPodUnready(pod *corev1.Pod) (reason string, vague bool) {
-	if pod.DeletionTimestamp != nil {
-		return "it is terminating", false
-	}
-	if pod.Status.Phase == corev1.PodSucceeded {
-		return "", false
-	}
-	ready := false
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return phrase(c.Reason, c.Message), false
-		}
-		ready = ready || (c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue)
-	}
-	if ready {
-		return "", false
-	}
-	reason = "it is " + string(cmp.Or(pod.Status.Phase, corev1.PodPending))
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
-		case waiting != nil && waiting.Message != "":
-			return "container " + c.Name + ": " + phrase(waiting.Reason, waiting.Message), false
-		case ended != nil && ended.ExitCode != 0:
-			return fmt.Sprintf("container %s exited with code %d: %s", c.Name, ended.ExitCode, phrase(ended.Reason, ended.Message)), false
-		case waiting != nil:
-			reason = "container " + c.Name + ": " + waiting.Reason
-		case ended == nil && !c.Ready:
-			reason = "container " + c.Name + " runs, but is not ready"
-		}
-	}
-	if pod.Status.Message != "" {
-		return phrase(pod.Status.Reason, pod.Status.Message), false
-	}
-	return reason, true
-}
 
 func (s *sight) readEvent(object *unstructured.Unstructured) error {
 	var event corev1.Event
@@ -170,7 +142,7 @@ func (s *sight) readEvent(object *unstructured.Unstructured) error {
 		return err
 	}
 	subject := event.InvolvedObject
-	s.about, s.reason = []plan.ID{happenedTo(string(subject.UID))}, phrase(event.Reason, event.Message)
+	s.about, s.reason = []plan.ID{happenedTo(string(subject.UID))}, event.Reason+": "+event.Message
 	s.at = event.CreationTimestamp.Time
 	if event.LastTimestamp.After(s.at) {
 		s.at = event.LastTimestamp.Time
@@ -180,10 +152,3 @@ func (s *sight) readEvent(object *unstructured.Unstructured) error {
 
 // happenedTo stands for the events of the object with a UID.
 func happenedTo(uid string) plan.ID { return plan.ID{GroupKind: eventKind, Name: uid} }
-
-func phrase(reason, message string) string {
-	if reason == "" || message == "" {
-		return reason + message
-	}
-	return reason + ": " + message
-}

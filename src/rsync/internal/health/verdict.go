@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"emco/src/internal/tree"
@@ -58,6 +59,8 @@ func (h *Hub) Judge(cluster tree.Cluster, id plan.ID, item plan.Item) (object Ve
 		switch {
 		case pod.failed && object.State == Ready:
 			continue // its controller has made up for it
+		case owner == id && !item.Replacing && verdict.State == Ready && !slices.Equal(pod.addresses, item.Addresses):
+			verdict.State, verdict.Reason = Unready, fmt.Sprintf("its static addresses are %v, not %v", pod.addresses, item.Addresses)
 		case id.GroupKind == workload.Job && verdict.State == Ready && object.State != Ready && !pod.succeeded:
 			verdict.State, verdict.Reason = Unready, "it has not completed"
 		}

@@ -25,6 +25,8 @@ type apis struct {
 	fetches  singleflight.Group
 	mu       sync.Mutex
 	versions map[schema.GroupVersion]served
+	// changed is when we last changed a definition of each API group.
+	changed map[string]time.Time
 }
 
 type served struct {
@@ -75,11 +77,24 @@ func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) (se
 	}
 	c.apis.mu.Lock()
 	defer c.apis.mu.Unlock()
-	if c.apis.versions == nil {
-		c.apis.versions = map[schema.GroupVersion]served{}
-	}
 	c.apis.versions[version] = found
 	return found, nil
+}
+
+// settling is how long API servers get to take up a changed definition. They
+// give no sign of having done so.
+const settling = 5 * time.Second
+
+func (c *Cluster) redefined(group string) {
+	c.apis.mu.Lock()
+	defer c.apis.mu.Unlock()
+	c.apis.changed[group] = time.Now()
+}
+
+func (c *Cluster) unsettled(group string) bool {
+	c.apis.mu.Lock()
+	defer c.apis.mu.Unlock()
+	return time.Since(c.apis.changed[group]) < settling
 }
 
 // getJSON reads a discovery document, which is empty if it does not exist.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,7 +34,7 @@ var errNotYet = errors.New("waiting")
 // write carries out an Apply step and returns the object.
 func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	id, live := step.Subject, r.Seen(step.Subject)
-	if err := prepare(manifest, live, step.Exclusive); err != nil {
+	if err := r.fit(ctx, step, manifest, live); err != nil {
 		return nil, err
 	}
 	if id.GroupKind == workload.Deployment && live != nil && strategyOf(manifest) == "Recreate" && strategyOf(live) != "Recreate" {
@@ -40,9 +42,9 @@ func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructure
 			return nil, err
 		}
 	}
-	applied, err := r.cluster.apply(ctx, id, manifest)
+	applied, err := r.put(ctx, id, manifest, live)
 	if err != nil {
-		return nil, err
+		return nil, r.explain(ctx, step.Wanted, live, err)
 	}
 	if applied.GetDeletionTimestamp() != nil {
 		return nil, fmt.Errorf("%w for an earlier object of this name to be deleted", errNotYet)
@@ -53,8 +55,30 @@ func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructure
 	return applied, err
 }
 
+// fit prepares a step's manifest.
+func (r *Round) fit(ctx context.Context, step plan.Step, manifest, live *unstructured.Unstructured) error {
+	template, _ := workload.TemplateOf(manifest)
+	label := template.Label(revision.Label)
+	if err := prepare(manifest, live, step.Exclusive); err != nil {
+		return err
+	}
+	if step.Run != "" {
+		return workload.Set(manifest, step.Run, "metadata", "annotations", runAnnotation)
+	}
+	if template.Label(revision.Label) != "" || label == "" {
+		return nil
+	}
+	// An adopted workload's pods get our label when they restart anyway.
+	restarts, err := r.differs(ctx, step.Wanted, live)
+	if restarts {
+		return template.SetLabel(revision.Label, label)
+	}
+	return r.explain(ctx, step.Wanted, live, err)
+}
+
 // prepare fits a manifest to the live object, which may be nil.
 func prepare(manifest, live *unstructured.Unstructured, exclusive bool) error {
+	tidy(manifest)
 	if exclusive {
 		if err := makeExclusive(manifest); err != nil {
 			return err
@@ -69,13 +93,34 @@ func prepare(manifest, live *unstructured.Unstructured, exclusive bool) error {
 			return err
 		}
 	}
-	// A new label on the pod template would restart an adopted workload.
+	return spareRestart(manifest, live)
+}
+
+// spareRestart keeps our label, and the layout of the network annotations, as the
+// live pod template has them. Neither is worth a restart.
+func spareRestart(manifest, live *unstructured.Unstructured) error {
 	template, hasPods := workload.TemplateOf(manifest)
 	running, hadPods := workload.TemplateOf(live)
-	if hasPods && hadPods && manifest.GetKind() != workload.Pod.Kind && running.Label(revision.Label) != "" {
-		return template.SetLabel(revision.Label, running.Label(revision.Label))
+	if !hasPods || !hadPods || manifest.GetKind() == workload.Pod.Kind {
+		return nil
 	}
-	return nil
+	var err error
+	if label := running.Label(revision.Label); label != "" {
+		err = template.SetLabel(revision.Label, label)
+	} else {
+		unstructured.RemoveNestedField(template.Content(), "metadata", "labels", revision.Label)
+	}
+	wanted, wantedErr := template.Networking(live.GetNamespace())
+	had, hadErr := running.Networking(live.GetNamespace())
+	if wantedErr != nil || hadErr != nil || wanted.Fingerprint != had.Fingerprint {
+		return err
+	}
+	for _, key := range []string{workload.NodusAnnotation, workload.MultusAnnotation} {
+		if template.Annotation(key) != "" && running.Annotation(key) != "" {
+			err = errors.Join(err, template.SetAnnotation(key, running.Annotation(key)))
+		}
+	}
+	return err
 }
 
 func makeExclusive(manifest *unstructured.Unstructured) error {
@@ -108,12 +153,6 @@ func (c *Cluster) switchToRecreate(ctx context.Context, id plan.ID) error {
 	return err
 }
 
-func (c *Cluster) apply(ctx context.Context, id plan.ID, manifest *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
-	return c.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return client.Apply(ctx, id.Name, manifest, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun})
-	})
-}
-
 // submit makes a request that carries manifest, which it puts in id's namespace.
 func (c *Cluster) submit(ctx context.Context, id plan.ID, manifest *unstructured.Unstructured,
 	request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error),
@@ -130,16 +169,24 @@ func (c *Cluster) submit(ctx context.Context, id plan.ID, manifest *unstructured
 		return request(ctx, c.client(resource, id.Namespace))
 	})
 	c.forgetIfUnserved(err, resource)
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && id.Kind == "Secret" {
+		refusal.ErrStatus.Message = quotedValues.ReplaceAllString(refusal.ErrStatus.Message, "(a value)")
+	}
 	return result, err
 }
+
+// quotedValues matches where the API server repeats a value, or a whole object,
+// that it cannot decode.
+var quotedValues = regexp.MustCompile(`(?s)&value\.valueUnstructured\{.*\}|"(\{|map\[).*[}\]]"`)
 
 // awaitServed waits until the cluster takes objects of a definition.
 func (c *Cluster) awaitServed(ctx context.Context, crd *unstructured.Unstructured) error {
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
-	for _, item := range versions {
-		version, _ := item.(map[string]any)
+	if crd.GetGeneration() > 1 {
+		c.redefined(group)
+	}
+	for _, version := range members(crd, "spec", "versions") {
 		name, _ := version["name"].(string)
 		if version["served"] != true {
 			continue

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -26,11 +28,12 @@ const (
 
 // Cluster is a connection to one cluster under one credential.
 type Cluster struct {
-	http    *http.Client
-	raw     *rest.RESTClient
-	dynamic *dynamic.DynamicClient
-	slots   chan struct{}
-	apis    apis
+	http      *http.Client
+	raw       *rest.RESTClient
+	dynamic   *dynamic.DynamicClient
+	discovery *discovery.DiscoveryClient
+	slots     chan struct{}
+	apis      apis
 
 	mu      sync.Mutex
 	contact Contact
@@ -58,7 +61,14 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{http: client, raw: raw, dynamic: dynamic.New(raw), slots: make(chan struct{}, InFlight)}, nil
+	finder, err := discovery.NewDiscoveryClientForConfigAndClient(config, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{
+		http: client, raw: raw, dynamic: dynamic.New(raw), discovery: finder, slots: make(chan struct{}, InFlight),
+		apis: apis{versions: map[schema.GroupVersion]served{}, changed: map[string]time.Time{}},
+	}, nil
 }
 
 // Close drops the connections that are not in use.

@@ -2,14 +2,10 @@ package kube
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"emco/src/rsync/internal/plan"
 )
@@ -18,7 +14,7 @@ import (
 // refusal kept it from deleting.
 func (r *Round) remove(ctx context.Context, step plan.Step) (*plan.Wanted, error) {
 	for _, successor := range step.Successors {
-		if err := r.try(ctx, successor); err != nil {
+		if err := r.try(ctx, successor, append(r.leftovers(), step.Target)...); err != nil {
 			return successor, err
 		}
 	}
@@ -37,25 +33,4 @@ func (r *Round) remove(ctx context.Context, step plan.Step) (*plan.Wanted, error
 		return nil, nil
 	}
 	return nil, err
-}
-
-// try asks whether the cluster would create w. A namesake is no obstacle, as
-// the API server finds it only after validation and admission.
-func (r *Round) try(ctx context.Context, w *plan.Wanted) error {
-	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
-	if err != nil {
-		return fmt.Errorf("%w for the store: %w", errNotYet, err)
-	}
-	_, err = r.cluster.submit(ctx, w.ID, manifests[0], func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return client.Create(ctx, manifests[0], metav1.CreateOptions{
-			FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: []string{metav1.DryRunAll},
-		})
-	})
-	// The object that makes way still counts against a quota. The API server
-	// gives that refusal no cause of its own.
-	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
-	if apierrors.IsAlreadyExists(err) || overQuota {
-		return nil
-	}
-	return err
 }

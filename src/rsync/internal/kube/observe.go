@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +29,9 @@ type Round struct {
 	cluster    *Cluster
 	deployment string
 	manifests  Manifests
+	// inventory and wanted are those that Observe was given.
+	inventory plan.Inventory
+	wanted    []plan.Wanted
 
 	mu   sync.Mutex
 	seen map[plan.ID]*unstructured.Unstructured
@@ -42,6 +44,7 @@ func (c *Cluster) Round(deployment string, manifests Manifests) *Round {
 
 // Observe takes the looks of a survey, and lists the pods that they call for.
 func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.Wanted, looks []plan.Look) (plan.Live, error) {
+	r.inventory, r.wanted = inv, wanted
 	live := plan.Live{Objects: map[plan.ID]plan.Object{}}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(InFlight)
@@ -59,6 +62,12 @@ func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.W
 	}
 	if err := group.Wait(); err != nil {
 		return live, err
+	}
+	if plan.TakesAddress(looks, live.Objects) {
+		var err error
+		if live.Pods, err = r.pods(ctx, metav1.NamespaceAll); !refused(err) {
+			return live, err
+		}
 	}
 	for _, namespace := range plan.PodNamespaces(inv, wanted, live.Objects) {
 		pods, err := r.pods(ctx, namespace)
@@ -92,6 +101,8 @@ func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
 		Labelled:   revision.DeploymentOf(live.GetLabels()[revision.Label]) == r.deployment,
 		Deleting:   live.GetDeletionTimestamp() != nil,
 		Finalizers: live.GetFinalizers(),
+		Keep:       revision.Keeps(live.GetAnnotations()),
+		Run:        live.GetAnnotations()[runAnnotation],
 	}
 	if template, ok := workload.TemplateOf(live); ok {
 		networking, _ := template.Networking(live.GetNamespace()) // the CNI ignores a malformed annotation too
@@ -103,8 +114,13 @@ func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
 	case revision.CRD:
 		object.Defines, _, _ = unstructured.NestedString(live.Object, "spec", "names", "kind")
 	}
+	if object.Run != "" {
+		r.readHook(ctx, live, &object)
+	}
 	if look.Compares(object) {
-		object.Differs, err = r.differs(ctx, look.Wanted, live)
+		if object.Differs, err = r.differs(ctx, look.Wanted, live); apierrors.IsInvalid(err) {
+			object.Differs, object.Refusal, err = true, brief(r.explain(ctx, look.Wanted, live, err)), nil
+		}
 	}
 	return object, err
 }
@@ -135,79 +151,11 @@ func (c *Cluster) Get(ctx context.Context, id plan.ID, apiVersion string) (*unst
 	}
 }
 
-// differs asks the API server, which alone knows the defaults, whether w would
-// change what the object's pods or the object itself are made from.
-func (r *Round) differs(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (bool, error) {
-	after, err := r.rehearse(ctx, w, live)
-	if apierrors.IsInvalid(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return !reflect.DeepEqual(essence(live), essence(after)), nil
-}
-
-// rehearse returns what applying w would make of the live object, which may be nil.
-func (r *Round) rehearse(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
-	if err != nil {
-		return nil, err
-	}
-	manifest := manifests[0]
-	if err := prepare(manifest, live, false); err != nil {
-		return nil, err
-	}
-	if w.ID.GroupKind == workload.Deployment && live != nil {
-		// A change of strategy takes a request of its own, and restarts nothing.
-		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
-	}
-	return r.cluster.apply(ctx, w.ID, manifest, metav1.DryRunAll)
-}
-
-// Refusal returns why the cluster would refuse a change to a wanted object, or
-// "". If shared objects are to be created, what may need them is not doubted.
-func (r *Round) Refusal(ctx context.Context, change plan.Change, sharedToCome bool) (string, error) {
-	var err error
-	if change.Action == plan.Replace && change.ID.GroupKind != workload.Deployment {
-		err = r.try(ctx, change.Wanted)
-	} else {
-		_, err = r.rehearse(ctx, change.Wanted, r.Seen(change.ID))
-	}
-	if !refused(err) {
-		return "", err
-	}
-	if sharedToCome && (apierrors.IsNotFound(err) || errors.Is(err, errUnknownKind)) {
-		return "", nil
-	}
-	return brief(err), nil
-}
-
 // Seen returns an object that Observe has found, or nil.
 func (r *Round) Seen(id plan.ID) *unstructured.Unstructured {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.seen[id]
-}
-
-// making is the part of an object that a change to means new pods, or for an
-// object without pods, a new object.
-type making struct {
-	fields     map[string]any
-	interfaces string
-}
-
-func essence(object *unstructured.Unstructured) making {
-	spec, _ := object.Object["spec"].(map[string]any)
-	template, ok := workload.TemplateOf(object)
-	if !ok {
-		return making{fields: spec}
-	}
-	if object.GroupVersionKind().GroupKind() != workload.Pod {
-		return making{fields: template.Content()}
-	}
-	networking, _ := template.Networking(object.GetNamespace())
-	return making{fields: spec, interfaces: networking.Fingerprint}
 }
 
 // rollout reads a Deployment's status.
@@ -227,12 +175,14 @@ func rollout(live *unstructured.Unstructured) (steady, rolledOut, paused bool) {
 }
 
 func hasCondition(object *unstructured.Unstructured, name, status string) bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
-	conditions, _ := value.([]any)
-	for _, item := range conditions {
-		if condition, _ := item.(map[string]any); condition["type"] == name && condition["status"] == status {
-			return true
+	return condition(object, name, status) != nil
+}
+
+func condition(object *unstructured.Unstructured, name, status string) map[string]any {
+	for _, c := range members(object, "status", "conditions") {
+		if c["type"] == name && c["status"] == status {
+			return c
 		}
 	}
-	return false
+	return nil
 }

@@ -1,9 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,14 +30,14 @@ type podPage struct {
 	} `json:"items"`
 }
 
-// pods lists a whole namespace, since anybody's pod can hold an address.
+// pods lists a whole namespace, or all, since anybody's pod can hold an address.
 func (r *Round) pods(ctx context.Context, namespace string) (pods []plan.Pod, err error) {
 	if len(rest.IsValidPathSegmentName(namespace)) > 0 {
 		return nil, nil
 	}
 	for next := ""; ; {
 		data, err := call(ctx, r.cluster, func(ctx context.Context) ([]byte, error) {
-			result := r.cluster.raw.Get().AbsPath("/api/v1").Namespace(namespace).Resource("pods").
+			result := r.cluster.raw.Get().AbsPath("/api/v1").NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource("pods").
 				SetHeader("Accept", "application/json").Param("limit", "500").Param("continue", next).Do(ctx)
 			data, _ := result.Raw()
 			return data, result.Error()
@@ -89,4 +92,49 @@ func PodOf(meta *metav1.ObjectMeta) plan.Pod {
 		pod.Owners = append(pod.Owners, named(workload.CronJob, cron[1]))
 	}
 	return pod
+}
+
+// WhyUnready says what keeps a pod from being ready, if anything. vague marks a
+// reason that an event may better.
+func WhyUnready(pod *corev1.Pod) (reason string, vague bool) {
+	if pod.DeletionTimestamp != nil {
+		return "it is terminating", false
+	}
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return "", false
+	}
+	ready := false
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return phrase(c.Reason, c.Message), false
+		}
+		ready = ready || (c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue)
+	}
+	if ready {
+		return "", false
+	}
+	reason = "it is " + string(cmp.Or(pod.Status.Phase, corev1.PodPending))
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
+		case waiting != nil && waiting.Message != "":
+			return "container " + c.Name + ": " + phrase(waiting.Reason, waiting.Message), false
+		case ended != nil && ended.ExitCode != 0:
+			return fmt.Sprintf("container %s exited with code %d: %s", c.Name, ended.ExitCode, phrase(ended.Reason, ended.Message)), false
+		case waiting != nil:
+			reason = "container " + c.Name + ": " + waiting.Reason
+		case ended == nil && !c.Ready:
+			reason = "container " + c.Name + " runs, but is not ready"
+		}
+	}
+	if pod.Status.Message != "" {
+		return phrase(pod.Status.Reason, pod.Status.Message), false
+	}
+	return reason, true
+}
+
+func phrase(reason, message string) string {
+	if reason == "" || message == "" {
+		return reason + message
+	}
+	return reason + ": " + message
 }

@@ -1,6 +1,12 @@
 package plan
 
-import "emco/src/internal/workload"
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"emco/src/internal/workload"
+)
 
 // Action is what an update does to an object in the end.
 type Action int
@@ -11,7 +17,8 @@ const (
 	Modify
 	Replace
 	Prune
-	Release // no longer managed, and left on the cluster
+	Leave // no longer managed, and left on the cluster
+	RunHook
 )
 
 // Restart is what an update does to a workload's pods.
@@ -34,6 +41,8 @@ type Change struct {
 	Action  Action
 	Restart Restart
 	Pods    []ID
+	// Event is the one that a hook runs at.
+	Event string
 	// Obstacle says what the change would wait for or fail on, if that is known.
 	Obstacle string
 }
@@ -45,7 +54,7 @@ func SurveyAll(inv Inventory, wanted []Wanted) (looks []Look) {
 			looks = append(looks, Look{ID: w.ID, APIVersion: w.APIVersion, Wanted: &wanted[i], Thorough: true})
 		}
 	}
-	for _, id := range inv.leftovers(wanted) {
+	for _, id := range inv.Leftovers(wanted) {
 		looks = append(looks, Look{ID: id, APIVersion: inv.Items[id].APIVersion})
 	}
 	return looks
@@ -53,28 +62,61 @@ func SurveyAll(inv Inventory, wanted []Wanted) (looks []Look) {
 
 // Forecast says what all the rounds toward wanted would come to. Where an object
 // has not been seen, it goes by the inventory.
-func Forecast(inv Inventory, wanted []Wanted, live Live) (changes []Change) {
+func Forecast(inv Inventory, wanted []Wanted, course Course, live Live) (changes []Change) {
 	p := planner{Plan: &Plan{Inventory: inv.Clone(), wanted: index(wanted)}, live: live}
+	changes, after := forecastHooks(inv, course)
 	for i, w := range wanted {
 		if inv.Items[w.ID].Applied != w.Manifest {
 			changes = append(changes, p.forecast(&wanted[i]))
 		}
 	}
-	for _, id := range inv.leftovers(wanted) {
+	for _, id := range inv.Leftovers(wanted) {
 		change := Change{ID: id, Item: inv.Items[id], Action: Prune}
 		object, seen := live.Objects[id]
 		if p.forget(id) || change.Item.Keep {
 			if _, kept := p.Inventory.Kept[id]; !kept && seen {
 				continue
 			}
-			change.Action = Release
+			change.Action = Leave
 		} else if workload.BuiltIn(id.GroupKind) {
 			change.Restart, change.Pods = End, p.podIDs(id)
 		}
 		change.Obstacle = object.Unreadable
 		changes = append(changes, change)
 	}
-	return changes
+	return append(changes, after...)
+}
+
+// forecastHooks returns the hooks that would run before and after the objects.
+func forecastHooks(inv Inventory, course Course) (before, after []Change) {
+	add := func(changes []Change, event string, hooks []Hook) []Change {
+		for _, h := range hooks {
+			if h.on(event) {
+				changes = append(changes, Change{ID: h.ID, Item: Item{App: h.App, APIVersion: h.APIVersion}, Action: RunHook, Event: event})
+			}
+		}
+		return changes
+	}
+	gone := maps.Clone(inv.Apps)
+	for _, r := range course.Releases {
+		delete(gone, r.App)
+		app := inv.Apps[r.App]
+		if app.Change != r.Change {
+			app.Event, app.Phase = app.eventFor(course), Waiting
+		}
+		if app.Phase == Waiting || (app.Phase == Before && app.Failure != "") {
+			before = add(before, "pre-"+app.Event, r.Hooks)
+		}
+		if app.Phase < After {
+			after = add(after, app.postEvent(), r.Hooks)
+		} else if app.Failure != "" {
+			after = add(after, app.HookEvent, r.Hooks)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		before, after = add(before, "pre-"+deletion, gone[name].Farewell), add(after, "post-"+deletion, gone[name].Farewell)
+	}
+	return before, after
 }
 
 func (p *planner) forecast(w *Wanted) Change {
@@ -88,15 +130,29 @@ func (p *planner) forecast(w *Wanted) Change {
 	}
 	change := Change{ID: w.ID, Item: item, Wanted: w, Action: Modify, Obstacle: live.Unreadable}
 	if !known && p.heldElsewhere(w.ID) {
-		change.Obstacle = "it belongs to " + p.live.Holders[w.ID].Name
+		if change.Obstacle = "it belongs to " + p.live.Holders[w.ID].Name; p.live.Holders[w.ID].Leaving {
+			change.Obstacle += ", which may be giving it up"
+		}
+	}
+	for _, pod := range p.live.Pods {
+		// A pod of a workload that stays ours, or is pruned, gives way.
+		givesWay := slices.ContainsFunc(pod.Owners, func(owner ID) bool {
+			item, ours := p.Inventory.Items[owner]
+			return p.wanted[owner] != nil || (ours && !item.Keep)
+		})
+		if i := slices.IndexFunc(pod.Addresses, func(a workload.Address) bool { return slices.Contains(w.Addresses, a) }); i >= 0 && !givesWay && workload.BuiltIn(w.ID.GroupKind) {
+			change.Obstacle = fmt.Sprintf("%s holds %s, and is not this deployment's to end", pod.ID, pod.Addresses[i])
+		}
 	}
 	kind := w.ID.GroupKind
 	switch {
 	case !live.exists():
 		change.Action = Create
+	case live.Refusal != "" && !recreates(w):
+		change.Obstacle = live.Refusal
 	case workload.BuiltIn(kind) && needsNewPods(w, live, p.podsOf(w.ID)):
 		change.Action, change.Restart, change.Pods = Replace, StopFirst, p.podIDs(w.ID)
-	case w.Immutable && live.Differs:
+	case (w.Immutable && live.Differs) || live.Refusal != "":
 		change.Action = Replace
 	case live.Differs && (kind == workload.Deployment || kind == workload.StatefulSet || kind == workload.DaemonSet):
 		change.Restart, change.Pods = Rolling, p.podIDs(w.ID)

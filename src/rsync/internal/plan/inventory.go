@@ -74,6 +74,10 @@ type Inventory struct {
 	Notes map[ID]Note `json:"notes,omitempty"`
 	// Kept are the objects that were left behind on purpose.
 	Kept map[ID]Kept `json:"kept,omitempty"`
+	// Apps says how far each app's change has got.
+	Apps map[string]App `json:"apps,omitempty"`
+	// Hooks are the objects that hooks have left. They go with their app.
+	Hooks map[ID]Item `json:"hooks,omitempty"`
 }
 
 // Item is one object of an inventory.
@@ -88,6 +92,8 @@ type Item struct {
 	// Applied is the manifest known to be on the cluster. It is empty from
 	// before a write until its success is recorded.
 	Applied store.BlobID `json:"applied,omitempty"`
+	// Last is the manifest that was last applied, whatever has been tried since.
+	Last    store.BlobID `json:"last,omitempty"`
 	Keep    bool         `json:"keep,omitempty"`
 	Adopted bool         `json:"adopted,omitempty"`
 	// Unwanted is set from the first plan that no longer has the object.
@@ -115,10 +121,12 @@ type Kept struct {
 
 // Clone returns an inventory that can be changed without affecting inv.
 func (inv Inventory) Clone() Inventory {
-	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}}
+	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}, Apps: map[string]App{}, Hooks: map[ID]Item{}}
 	maps.Copy(clone.Items, inv.Items)
 	maps.Copy(clone.Notes, inv.Notes)
 	maps.Copy(clone.Kept, inv.Kept)
+	maps.Copy(clone.Apps, inv.Apps)
+	maps.Copy(clone.Hooks, inv.Hooks)
 	return clone
 }
 
@@ -126,8 +134,9 @@ func (inv Inventory) Clone() Inventory {
 func (i Item) Reached(manifest store.BlobID) bool { return i.Applied == manifest && !i.Replacing }
 
 // Done reports whether the cluster has what is wanted and nothing else.
-func (inv Inventory) Done(wanted []Wanted) bool {
-	return len(inv.Items) == len(wanted) &&
+func (inv Inventory) Done(wanted []Wanted, releases []Release) bool {
+	return len(inv.Items) == len(wanted) && len(inv.Apps) == len(releases) &&
+		!slices.ContainsFunc(releases, func(r Release) bool { return !inv.Apps[r.App].Reached(r.Change) }) &&
 		!slices.ContainsFunc(wanted, func(w Wanted) bool { return !inv.Items[w.ID].Reached(w.Manifest) })
 }
 
@@ -136,8 +145,8 @@ func (inv Inventory) applied(wanted []Wanted) bool {
 	return !slices.ContainsFunc(wanted, func(w Wanted) bool { return inv.Items[w.ID].Applied != w.Manifest })
 }
 
-// leftovers returns the items that are not wanted, last stage first.
-func (inv Inventory) leftovers(wanted []Wanted) []ID {
+// Leftovers returns the items that are not wanted, last stage first.
+func (inv Inventory) Leftovers(wanted []Wanted) []ID {
 	rest := maps.Clone(inv.Items)
 	for _, w := range wanted {
 		delete(rest, w.ID)

@@ -27,14 +27,22 @@ type Object struct {
 	Labelled   bool
 	Deleting   bool
 	Finalizers []string
+	// Keep is set if its annotations ask that it be kept.
+	Keep bool
 
 	// Interfaces and Addresses describe its pod template.
 	Interfaces string
 	Addresses  []workload.Address
 	// Differs is set if applying the wanted manifest would change the pod
-	// template, or the spec of an object without one, or be refused as invalid.
-	// It is known only where Compares says so.
+	// template, or the spec of an object without one, or be refused as invalid,
+	// for the reason Refusal. Both are known only where Compares says so.
 	Differs bool
+	Refusal string
+
+	// For a hook: the run that created it, how a Job or Pod has ended, and
+	// what keeps its pod from running.
+	Run, Failure, Stuck string
+	Succeeded           bool
 
 	// For a Deployment: Steady means that its controllers have no pod left to
 	// create, and RolledOut that they count none of an earlier template.
@@ -83,7 +91,7 @@ func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
 		if item.Reached(w.Manifest) {
 			continue
 		}
-		if workload.BuiltIn(w.ID.GroupKind) || w.Immutable || (!known && w.ID.holdsData()) {
+		if workload.BuiltIn(w.ID.GroupKind) || w.Immutable || w.Recreate || (!known && w.ID.holdsData()) {
 			look := Look{ID: w.ID, APIVersion: w.APIVersion}
 			if item.Applied != w.Manifest {
 				look.Wanted = &wanted[i]
@@ -91,11 +99,18 @@ func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
 			looks = append(looks, look)
 		}
 	}
-	leftovers := inv.leftovers(wanted)
-	due := dueTier(inv, wanted, leftovers)
+	leftovers := inv.Leftovers(wanted)
+	due := dueForPruning(inv, wanted, leftovers)
 	for _, id := range leftovers {
-		if item := inv.Items[id]; len(item.Addresses) > 0 || tierOf(id) == due {
+		if item := inv.Items[id]; len(item.Addresses) > 0 || due[id] {
 			looks = append(looks, Look{ID: id, APIVersion: item.APIVersion})
+		}
+	}
+	for _, app := range inv.Apps {
+		for _, h := range slices.Concat(app.Queue[:min(1, len(app.Queue))], app.Cleanup) {
+			if !slices.ContainsFunc(looks, func(l Look) bool { return l.ID == h.ID }) {
+				looks = append(looks, Look{ID: h.ID, APIVersion: h.APIVersion})
+			}
 		}
 	}
 	return looks
@@ -104,7 +119,7 @@ func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
 // Compares reports whether Next needs Object.Differs.
 func (l Look) Compares(live Object) bool {
 	return l.Wanted != nil && live.exists() && !live.Deleting &&
-		(l.Wanted.Immutable || runsOnce(l.ID) || (l.Thorough && workload.BuiltIn(l.ID.GroupKind)) ||
+		(l.Wanted.Immutable || l.Wanted.Recreate || runsOnce(l.ID) || (l.Thorough && workload.BuiltIn(l.ID.GroupKind)) ||
 			l.Wanted.Interfaces != "" || live.Interfaces != "")
 }
 
@@ -113,7 +128,11 @@ func (l Look) Compares(live Object) bool {
 func PodNamespaces(inv Inventory, wanted []Wanted, objects map[ID]Object) (namespaces []string) {
 	byID := index(wanted)
 	for id, live := range objects {
-		item, w := inv.Items[id], byID[id]
+		item, known := inv.Items[id]
+		w := byID[id]
+		if !known && w == nil {
+			continue // a hook
+		}
 		if networked(item, w, live) || item.Replacing || ((w == nil || live.Differs) && workload.BuiltIn(id.GroupKind)) {
 			namespaces = append(namespaces, id.Namespace)
 		}
@@ -128,6 +147,15 @@ func PodNamespaces(inv Inventory, wanted []Wanted, objects map[ID]Object) (names
 	}
 	slices.Sort(namespaces)
 	return slices.Compact(namespaces)
+}
+
+// TakesAddress reports whether a workload is about to get an address that it does
+// not have. Any pod of the cluster could hold that.
+func TakesAddress(looks []Look, objects map[ID]Object) bool {
+	return slices.ContainsFunc(looks, func(l Look) bool {
+		return l.Wanted != nil && workload.BuiltIn(l.ID.GroupKind) &&
+			slices.ContainsFunc(l.Wanted.Addresses, func(a workload.Address) bool { return !slices.Contains(objects[l.ID].Addresses, a) })
+	})
 }
 
 // runsOnce reports whether the kind cannot take a new template in place.

@@ -10,25 +10,26 @@ import (
 
 // Next plans the steps that can be taken now. The wanted objects are in the
 // order of their stages.
-func Next(inv Inventory, wanted []Wanted, live Live) *Plan {
+func Next(inv Inventory, wanted []Wanted, course Course, live Live) *Plan {
 	p := planner{
-		Plan: &Plan{Inventory: inv.Clone(), wanted: index(wanted)},
+		Plan: &Plan{Inventory: inv.Clone(), wanted: index(wanted), course: course},
 		live: live, earlier: inv.Notes,
 	}
 	clear(p.Inventory.Notes)
-	leftovers := inv.leftovers(wanted)
-	due := dueTier(inv, wanted, leftovers)
+	leftovers := inv.Leftovers(wanted)
+	due := dueForPruning(inv, wanted, leftovers)
 
 	for i := range wanted {
 		p.admit(&wanted[i])
 	}
 	leftovers = slices.DeleteFunc(leftovers, p.forget)
 	p.indexAddresses()
+	p.conductApps(leftovers, inv.applied(wanted))
 	for i := range wanted {
 		p.deliver(&wanted[i])
 	}
 	for _, id := range leftovers {
-		p.prune(id, tierOf(id) == due)
+		p.prune(id, due[id])
 	}
 	p.order()
 	return p.Plan
@@ -81,6 +82,8 @@ func (p *planner) deliver(w *Wanted) {
 	live := p.live.Objects[w.ID]
 	switch {
 	case item.Reached(w.Manifest):
+	case p.Inventory.held(w.App) && w.Stage > 0:
+		p.hold(w, live)
 	case live.Unreadable != "":
 		p.halt(w, true, live.Unreadable)
 	case !known && p.live.Holders[w.ID].Leaving:
@@ -89,9 +92,11 @@ func (p *planner) deliver(w *Wanted) {
 		p.halt(w, true, "it belongs to "+p.live.Holders[w.ID].Name+": terminate that, or give the object another name")
 	case live.Deleting:
 		p.wait(w.ID, p.whyStillThere(w.ID))
+	case live.Refusal != "" && !recreates(w):
+		p.halt(w, true, live.Refusal)
 	case workload.BuiltIn(w.ID.GroupKind):
 		p.deliverWorkload(w, item, live)
-	case w.Immutable && live.Differs:
+	case (w.Immutable && live.Differs) || live.Refusal != "":
 		p.remove(w.ID, Background, w)
 	default:
 		if reason := p.blocked(w, item.Addresses); reason != "" {
@@ -100,6 +105,24 @@ func (p *planner) deliver(w *Wanted) {
 		}
 		p.update(w.ID, func(i *Item) { i.Addresses = w.Addresses })
 		p.apply(w, false)
+	}
+}
+
+// recreates reports whether an object that refuses a change in place may be
+// deleted for it.
+func recreates(w *Wanted) bool {
+	return runsOnce(w.ID) || w.Immutable || (w.Recreate && !w.ID.Shared())
+}
+
+// hold plans for an object whose app's turn has not come. An address that others
+// wait for is released all the same, if the app may be waiting for them.
+func (p *planner) hold(w *Wanted, live Object) {
+	takers := p.takersOf(w.ID)
+	if len(takers) > 0 && live.exists() && !live.Deleting && p.Inventory.Apps[w.App].Phase == Waiting {
+		p.update(w.ID, func(i *Item) { i.Replacing = true })
+		p.remove(w.ID, replacing(w.ID), takers...)
+	} else if pods := p.podsOf(w.ID); len(takers) > 0 && !live.exists() && len(pods) > 0 {
+		p.clearPods(w.ID, pods, func(pod Pod) bool { return pod.Orphan })
 	}
 }
 

@@ -91,7 +91,7 @@ func (u *user) wanted() (wanted []Wanted) {
 // and the process dies before it has stored the outcomes.
 func (u *user) round(wanted []Wanted, faults bool) {
 	fault := func() bool { return faults && u.random.IntN(6) == 0 }
-	p := Next(u.inv, wanted, u.observe(u.inv, wanted))
+	p := Next(u.inv, wanted, Course{}, u.observe(u.inv, wanted))
 	u.inv = p.Inventory.Clone()
 	p.Execute(func(steps []Step) []Outcome {
 		outcomes := make([]Outcome, len(steps))
@@ -113,7 +113,7 @@ func (u *user) round(wanted []Wanted, faults bool) {
 }
 
 func (u *user) converge(t *testing.T, wanted []Wanted) {
-	for rounds := 0; !u.inv.Done(wanted); rounds++ {
+	for rounds := 0; !u.inv.Done(wanted, nil); rounds++ {
 		require.Less(t, rounds, 200, "the planner is stuck: %+v", u.inv.Notes)
 		u.round(wanted, false)
 	}

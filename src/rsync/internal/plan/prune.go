@@ -7,42 +7,61 @@ import (
 	"emco/src/internal/workload"
 )
 
-// tier is a set of kinds that must be gone before the next set is deleted.
+// tier is a set of objects that must be gone before the next set is deleted.
+// Together the tiers keep the reverse order of the stages.
 type tier int
 
 const (
-	// Custom resources go while their operators still run to finalize them.
-	customTier tier = iota
+	// What follows the workloads goes while they still run, as a custom resource
+	// needs its operator to finalize it.
+	frontTier tier = iota
 	// Pods end while their configuration and accounts are still there.
 	workloadTier
 	plainTier
 	// Namespaces and definitions would take everything in them along.
 	sharedTier
-	noTier
 )
 
-func tierOf(id ID) tier {
-	switch {
-	case id.Shared():
-		return sharedTier
-	case workload.BuiltIn(id.GroupKind):
-		return workloadTier
-	case strings.Contains(id.Group, ".") && !strings.HasSuffix(id.Group, ".k8s.io"):
-		return customTier
+// dueForPruning returns the leftovers to delete now. Nothing is pruned before
+// everything wanted is applied.
+func dueForPruning(inv Inventory, wanted []Wanted, leftovers []ID) map[ID]bool {
+	if !inv.applied(wanted) {
+		return nil
 	}
-	return plainTier
-}
-
-// dueTier returns the tier to prune now. Nothing is pruned before everything
-// wanted is applied.
-func dueTier(inv Inventory, wanted []Wanted, leftovers []ID) tier {
-	due := noTier
-	if inv.applied(wanted) {
-		for _, id := range leftovers {
-			due = min(due, tierOf(id))
+	first, last := math.MaxInt, math.MaxInt
+	for _, id := range leftovers { // last stage first
+		if stage := inv.Items[id].Stage; workload.BuiltIn(id.GroupKind) {
+			if first = stage; last == math.MaxInt {
+				last = stage
+			}
 		}
 	}
-	return due
+	tiers := map[tier]map[ID]bool{frontTier: {}, workloadTier: {}, plainTier: {}, sharedTier: {}}
+	held := false
+	for _, id := range leftovers {
+		custom := strings.Contains(id.Group, ".") && !strings.HasSuffix(id.Group, ".k8s.io")
+		switch item := inv.Items[id]; {
+		case inv.held(item.App):
+			held = true
+		case id.Shared():
+			tiers[sharedTier][id] = true
+		case custom || item.Stage > last:
+			tiers[frontTier][id] = true
+		case item.Stage >= first:
+			tiers[workloadTier][id] = true
+		default:
+			tiers[plainTier][id] = true
+		}
+	}
+	for t := range sharedTier {
+		if len(tiers[t]) > 0 {
+			return tiers[t]
+		}
+	}
+	if held {
+		return nil
+	}
+	return tiers[sharedTier]
 }
 
 // forget drops a leftover that is gone or is not ours to delete.
@@ -80,8 +99,8 @@ func (p *planner) forget(id ID) bool {
 func (p *planner) whyKeep(id ID, item Item) string {
 	_, held := p.live.Holders[id]
 	switch {
-	case item.Keep:
-		return "its chart asks that it be kept"
+	case item.Keep || p.live.Objects[id].Keep:
+		return "it is in crds/ or has the resource policy keep"
 	case item.Adopted && id.holdsData():
 		return "it was there before the deployment"
 	case id.Shared() && held:
@@ -121,7 +140,7 @@ func (p *planner) prune(id ID, due bool) {
 	takers := p.takersOf(id)
 	p.update(id, func(i *Item) { i.Unwanted = true })
 	switch {
-	case !seen:
+	case !seen || p.Inventory.held(p.Inventory.Items[id].App):
 	case live.Unreadable != "":
 		p.note(id, true, live.Unreadable)
 	case !live.exists():

@@ -14,6 +14,9 @@ type Plan struct {
 	Batches [][]Step
 
 	wanted map[ID]*Wanted
+	course Course
+	// advanced is set when an app has moved on, so that a new survey is due.
+	advanced bool
 }
 
 // Verb is what a step does.
@@ -46,6 +49,8 @@ type Step struct {
 	// new pods together, as far as its kind has a setting for that.
 	Wanted    *Wanted
 	Exclusive bool
+	// Run is set for a hook, and marks the object as that run's.
+	Run string
 
 	// Delete removes Target if it still has UID, but not if the cluster would
 	// refuse one of the Successors that it makes way for.
@@ -55,8 +60,10 @@ type Step struct {
 	Propagation Propagation
 	Successors  []*Wanted
 
-	app   string
-	stage int
+	// hookOf is the app whose hook the step is for.
+	hookOf string
+	app    string
+	stage  int
 }
 
 // Outcome is the result of a step. The zero value means that it was not taken.
@@ -75,7 +82,7 @@ type Outcome struct {
 
 // Execute has the batches sent, and records the outcomes in the inventory. An
 // object that is not done holds up the later stages of its app. Execute reports
-// whether any step was done.
+// whether another round can get further at once.
 func (p *Plan) Execute(send func([]Step) []Outcome) (progress bool) {
 	halted := map[string]ID{}
 	for _, batch := range p.Batches {
@@ -102,14 +109,18 @@ func (p *Plan) Execute(send func([]Step) []Outcome) (progress bool) {
 			halted[step.app] = cmp.Or(halted[step.app], step.Subject)
 		}
 	}
-	return progress
+	p.finishApps()
+	return progress || p.advanced
 }
 
 func (p *Plan) record(step Step, outcome Outcome) {
 	switch {
+	case outcome.Done && step.hookOf != "":
+		p.recordHook(step, outcome)
 	case outcome.Done && step.Verb == Apply:
 		item := p.Inventory.Items[step.Subject]
 		item.UID, item.Generation, item.Applied = outcome.UID, outcome.Generation, step.Wanted.Manifest
+		item.Last = item.Applied
 		p.Inventory.Items[step.Subject] = item
 		delete(p.Inventory.Notes, step.Subject)
 	case outcome.Done:

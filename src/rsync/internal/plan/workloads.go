@@ -31,11 +31,15 @@ func (p *planner) deliverWorkload(w *Wanted, item Item, live Object) {
 	case blocked != "" && (!live.exists() || len(successors) == 1):
 		// Nobody waits for this workload's addresses, so it runs on meanwhile.
 		p.wait(w.ID, blocked)
-	case blocked != "" || (replace && !isDeployment):
+	case blocked != "" || (replace && (!isDeployment || live.Refusal != "")):
 		// Only a Deployment can be told to end its pods first, and not even it
 		// to wait for another workload in between.
 		p.update(w.ID, func(i *Item) { i.Replacing = true })
 		p.remove(w.ID, replacing(w.ID), successors...)
+	case len(w.Addresses) > 0 && slices.ContainsFunc(pods, terminating):
+		// Controllers count a terminating pod as gone, so that even scaling up
+		// would put another beside it.
+		p.clearPods(w.ID, slices.DeleteFunc(pods, func(pod Pod) bool { return !pod.Terminating }), finished)
 	case replace && slices.ContainsFunc(pods, finished):
 		// Recreate overlooks pods that have failed, and they keep their address.
 		p.clearPods(w.ID, pods, finished)
@@ -55,7 +59,7 @@ func (p *planner) deliverWorkload(w *Wanted, item Item, live Object) {
 // needsNewPods reports whether the live pods must end before new ones start.
 func needsNewPods(w *Wanted, live Object, pods []Pod) bool {
 	static := len(w.Addresses) > 0 || len(live.Addresses) > 0
-	if live.Differs && (static || live.Interfaces != w.Interfaces || runsOnce(w.ID)) {
+	if live.Differs && (static || live.Refusal != "" || live.Interfaces != w.Interfaces || runsOnce(w.ID)) {
 		return true
 	}
 	// The template is right, but an earlier update left a pod behind.
@@ -89,7 +93,8 @@ func (p *planner) finishRecreate(w *Wanted, live Object, pods []Pod) {
 	}
 }
 
-func finished(pod Pod) bool { return pod.Finished }
+func finished(pod Pod) bool    { return pod.Finished }
+func terminating(pod Pod) bool { return pod.Terminating }
 
 // clearPods waits for pods to go, and deletes those that no controller will.
 func (p *planner) clearPods(owner ID, pods []Pod, abandoned func(Pod) bool) {

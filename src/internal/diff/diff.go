@@ -16,16 +16,12 @@ const maxLength = 64 << 10
 
 // Unified compares two manifests as YAML. Either may be nil, and both may be changed.
 func Unified(before, after *unstructured.Unstructured) (string, error) {
-	for _, field := range []string{"data", "stringData"} {
-		mask(secrets(before, field), secrets(after, field))
-	}
+	Mask(before, after)
 	var texts [2]string
 	for i, manifest := range []*unstructured.Unstructured{before, after} {
 		if manifest == nil {
 			continue
 		}
-		// kubectl keeps a copy of the whole object there.
-		unstructured.RemoveNestedField(manifest.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		text, err := yaml.Marshal(manifest.Object)
 		if err != nil {
 			return "", err
@@ -37,6 +33,18 @@ func Unified(before, after *unstructured.Unstructured) (string, error) {
 		diff = diff[:strings.LastIndexByte(diff[:maxLength], '\n')+1] + "... (the rest is left out)\n"
 	}
 	return diff, nil
+}
+
+// Mask hides a Secret's values in two versions of it. Either may be nil.
+func Mask(before, after *unstructured.Unstructured) {
+	for _, field := range []string{"data", "stringData"} {
+		mask(secrets(before, field), secrets(after, field))
+	}
+	for _, manifest := range []*unstructured.Unstructured{before, after} {
+		if manifest != nil { // kubectl keeps a copy of the whole object there
+			unstructured.RemoveNestedField(manifest.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		}
+	}
 }
 
 // secrets returns a Secret's values, not a copy of them. A field of another

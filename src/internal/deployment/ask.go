@@ -1,0 +1,22 @@
+package deployment
+
+import (
+	"context"
+
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+)
+
+// Facts asks rsync for the versions and APIs of clusters.
+func (m *Manager) Facts(ctx context.Context, clusters []tree.Cluster) (*rsyncpb.FactsResponse, error) {
+	request := &rsyncpb.FactsRequest{}
+	for _, cluster := range clusters {
+		request.Clusters = append(request.Clusters, cluster.String())
+	}
+	return m.rsync.Facts(ctx, request)
+}
+
+// Lookup asks rsync to read from a cluster.
+func (m *Manager) Lookup(ctx context.Context, cluster tree.Cluster, object *rsyncpb.Object) (*rsyncpb.LookupResponse, error) {
+	return m.rsync.Lookup(ctx, &rsyncpb.LookupRequest{Cluster: cluster.String(), Object: object})
+}

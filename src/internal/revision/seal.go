@@ -1,0 +1,143 @@
+package revision
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
+)
+
+// Sealed is a finished revision whose blobs may not be stored yet.
+type Sealed struct {
+	ID      store.BlobID
+	Content Content
+	Blobs   map[store.BlobID][]byte
+}
+
+// Save stores the blobs.
+func (s *Sealed) Save(ctx context.Context, db *store.Store) error {
+	data := make([][]byte, 0, len(s.Blobs))
+	for _, blob := range s.Blobs {
+		data = append(data, blob)
+	}
+	_, err := db.PutBlobs(ctx, data...)
+	return err
+}
+
+// Reseal returns a stored revision with other inputs.
+func Reseal(content Content, inputs json.RawMessage, name func([]byte) store.BlobID) (*Sealed, error) {
+	content.Inputs = inputs
+	data, err := json.Marshal(content)
+	id := name(data)
+	return &Sealed{ID: id, Content: content, Blobs: map[store.BlobID][]byte{id: data}}, err
+}
+
+// Seal labels the objects and freezes the draft. name gives a blob its id.
+func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Sealed, error) {
+	s := sealer{draft: d, name: name, entries: map[*Object]Entry{}, blobs: map[store.BlobID][]byte{}}
+	maps.Copy(s.blobs, d.Attached)
+	content := Content{Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
+	for _, c := range d.Clusters {
+		list, err := s.list(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		content.Targets = append(content.Targets, Target{Cluster: c.Cluster, Namespace: d.Namespace, List: list})
+		content.Holds = append(content.Holds, s.holds(c)...)
+	}
+	for _, cluster := range slices.SortedFunc(maps.Keys(d.Waiting), tree.Cluster.Compare) {
+		content.Targets = append(content.Targets, Target{Cluster: cluster, Namespace: d.Namespace, Waiting: new(d.Waiting[cluster])})
+		content.Holds = append(content.Holds, Hold{Key: cluster.Key()})
+	}
+	slices.SortFunc(content.Targets, func(a, b Target) int { return a.Cluster.Compare(b.Cluster) })
+	id, err := s.add(json.Marshal(content))
+	return &Sealed{ID: id, Content: content, Blobs: s.blobs}, err
+}
+
+type sealer struct {
+	draft   *Draft
+	name    func([]byte) store.BlobID
+	entries map[*Object]Entry
+	blobs   map[store.BlobID][]byte
+}
+
+func (s *sealer) add(data []byte, err error) (store.BlobID, error) {
+	if err != nil {
+		return "", err
+	}
+	id := s.name(data)
+	s.blobs[id] = data
+	return id, nil
+}
+
+func (s *sealer) list(ctx context.Context, c *ClusterDraft) (store.BlobID, error) {
+	var list List
+	hooks, manifests := map[string][]Hook{}, map[string][]byte{}
+	for i, o := range slices.Concat(c.Objects, c.Hooks) {
+		entry, ok := s.entries[o]
+		if !ok {
+			var err error
+			if entry, err = s.entry(ctx, o); err != nil {
+				return "", fault.Invalid.Errorf("%s: %w", o, err)
+			}
+			s.entries[o] = entry
+		}
+		if i < len(c.Objects) {
+			list.Entries = append(list.Entries, entry)
+		} else {
+			hooks[o.App] = append(hooks[o.App], Hook{entry, o.Trigger})
+		}
+		manifests[o.App] = append(manifests[o.App], entry.Manifest...)
+	}
+	for _, app := range c.Apps {
+		list.Releases = append(list.Releases, Release{App: app, Change: s.name(manifests[app]), Hooks: hooks[app], Needs: s.draft.Needs[app]})
+	}
+	slices.SortStableFunc(list.Entries, func(a, b Entry) int { return a.Stage - b.Stage })
+	return s.add(json.Marshal(list))
+}
+
+// holds lists the cluster and the networks that its objects use.
+func (s *sealer) holds(c *ClusterDraft) []Hold {
+	holds := []Hold{{Key: c.Cluster.Key()}}
+	for _, o := range c.Objects {
+		if s.entries[o].Interfaces == "" {
+			continue
+		}
+		networking, _ := s.draft.Networking(o) // entry has warned
+		for _, device := range networking.Interfaces {
+			if network := (Hold{Key: c.Cluster.NetworkKey(device.Network)}); !slices.Contains(holds, network) {
+				holds = append(holds, network)
+			}
+		}
+	}
+	return holds
+}
+
+func (s *sealer) entry(ctx context.Context, o *Object) (Entry, error) {
+	manifest, label := o.Manifest.DeepCopy(), LabelValue(s.draft.Deployment, o.App)
+	if err := workload.Set(manifest, label, "metadata", "labels", Label); err != nil {
+		return Entry{}, err
+	}
+	template, pods := workload.TemplateOf(manifest)
+	if pods = pods && template.MakesPods(); pods {
+		if err := template.SetLabel(Label, label); err != nil {
+			return Entry{}, err
+		}
+	}
+	networking, err := s.draft.Networking(o)
+	if err != nil {
+		fault.Warn(ctx, "%s: %v", o, err)
+	}
+	id, err := s.add(json.Marshal(manifest.Object))
+	return Entry{
+		App: o.App, APIVersion: manifest.GetAPIVersion(), Kind: manifest.GetKind(),
+		Namespace: manifest.GetNamespace(), Name: manifest.GetName(), Manifest: id, Treatment: o.Treatment,
+		Pods: pods, Interfaces: networking.Fingerprint, Addresses: append(networking.Addresses(), workload.NodePorts(manifest)...),
+		Transient: workload.Transient(manifest),
+	}, err
+}

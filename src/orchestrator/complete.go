@@ -1,0 +1,102 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+const (
+	// completeEvery is how often waiting clusters are asked whether they are back.
+	completeEvery = 2 * time.Second
+	// afterFailure is the pause after a render for one of them has failed.
+	afterFailure = 15 * time.Second
+)
+
+// Run renders for the clusters that did not answer when their revision was made,
+// as they come back. It ends with ctx.
+func (s *Service) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	defer work.Wait()
+	var busy sync.Map
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(completeEvery):
+		}
+		groups, _ := s.deployments.Incomplete(ctx) // the courier reports an outage of the store
+		for _, group := range groups {
+			if _, taken := busy.LoadOrStore(group, true); taken {
+				continue
+			}
+			work.Go(func() {
+				defer busy.Delete(group)
+				if err := s.complete(ctx, group); err != nil && ctx.Err() == nil {
+					slog.Warn("cannot render for a cluster that is back", "group", group, "error", err)
+					select {
+					case <-ctx.Done():
+					case <-time.After(afterFailure):
+					}
+				}
+			})
+		}
+	}
+}
+
+// complete runs the pipeline again on the wanted revision's frozen inputs. The
+// clusters that have their lists keep them.
+func (s *Service) complete(ctx context.Context, group store.Key) error {
+	before, err := s.deployments.Load(ctx, group)
+	if err != nil || !before.Live() {
+		return err
+	}
+	content, err := s.deployments.Revisions.Content(ctx, before.Wanted())
+	if err != nil {
+		return err
+	}
+	waiting := content.WaitingClusters()
+	asker := newAsker(ctx, s.deployments, waiting)
+	if !slices.ContainsFunc(waiting, func(c tree.Cluster) bool { return asker.facts()[c].unreachable == "" }) {
+		return nil
+	}
+	var in [2]inputs // one to fill in, and one to stand for the revision before
+	for i := range in {
+		if in[i], err = s.inputsOf(ctx, before.Wanted()); err != nil {
+			return err
+		}
+	}
+	m, failure := s.build(ctx, tree.GroupOf(group), in[0], in[1], renderer{
+		asker: asker, frozen: func(c tree.Cluster) bool { return !slices.Contains(waiting, c) },
+	}, before)
+	var held []store.Key
+	if failure == nil {
+		held = m.held()
+	}
+	err = s.deployments.Change(ctx, group, held, func(ctx context.Context, l *deployment.Lifecycle) error {
+		if l.Wanted() != before.Wanted() || l.Run.Stopped {
+			return deployment.Unchanged
+		}
+		if failure == nil {
+			failure = s.deployments.RequireAddresses(ctx, group, m.Content.Holds)
+		}
+		if failure == nil && len(m.Content.WaitingClusters()) < len(waiting) {
+			l.Complete(m.Sealed)
+			return m.Save(ctx, s.db.Store)
+		}
+		if failure == nil || fault.Unavailable.Is(failure) || fault.Unfinished.Is(failure) || l.Run.Failure == failure.Error() {
+			return deployment.Unchanged
+		}
+		l.Run.Failure = failure.Error()
+		return nil
+	})
+	return errors.Join(failure, err)
+}

@@ -1,0 +1,165 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"emco/src/internal/store"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// patchManager owns what is written without server-side apply.
+const patchManager = "emco-patch"
+
+// put makes an object match a manifest. live is nil if it has not been seen.
+func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	apply := func(force bool) (*unstructured.Unstructured, error) {
+		return r.cluster.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			return client.Apply(ctx, id.Name, manifest, metav1.ApplyOptions{FieldManager: fieldManager, Force: force, DryRun: dryRun})
+		})
+	}
+	// Most objects are applied unseen. Only a conflict calls for a look.
+	var applied *unstructured.Unstructured
+	var err error
+	if live == nil {
+		if applied, err = apply(false); apierrors.IsConflict(err) || tooStrict(err) {
+			live, err = r.cluster.Get(ctx, id, manifest.GetAPIVersion())
+		}
+	}
+	if applied == nil && err == nil {
+		if err = r.yield(ctx, id, manifest, live); err == nil {
+			applied, err = apply(true)
+		}
+	}
+	switch {
+	case (tooStrict(err) || apierrors.IsInvalid(err)) && r.cluster.unsettled(id.Group):
+		return nil, fmt.Errorf("%w for the cluster to take up the changed definition of its kind", errNotYet)
+	case tooStrict(err):
+		return r.patch(ctx, id, manifest, live, dryRun)
+	case err != nil || len(dryRun) > 0:
+		return applied, err
+	}
+	if took, err := r.takeOver(ctx, id, applied); !took || err != nil {
+		return applied, err
+	}
+	return apply(true)
+}
+
+// tooStrict reports whether server-side apply has refused what a create may take:
+// an unknown field, or a list with one key twice. It has no code for that.
+func tooStrict(err error) bool {
+	return refused(err) && (strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "failed to create manager"))
+}
+
+// patch writes as Helm does: a create, or a three-way patch from the last manifest.
+func (r *Round) patch(ctx context.Context, id plan.ID, manifest, live *unstructured.Unstructured, dryRun []string) (*unstructured.Unstructured, error) {
+	if live == nil {
+		return r.cluster.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			return client.Create(ctx, manifest, metav1.CreateOptions{FieldManager: patchManager, DryRun: dryRun})
+		})
+	}
+	last, err := r.last(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	original := []byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	if last != nil {
+		original, _ = json.Marshal(last.Object) // all three were decoded from JSON
+	}
+	modified, _ := json.Marshal(manifest.Object)
+	current, _ := json.Marshal(live.Object)
+	kind, patch := types.StrategicMergePatchType, []byte(nil)
+	if typed, unknown := scheme.Scheme.New(manifest.GroupVersionKind()); unknown == nil {
+		var meta strategicpatch.LookupPatchMeta
+		if meta, err = strategicpatch.NewPatchMetaFromStruct(typed); err == nil {
+			patch, err = strategicpatch.CreateThreeWayMergePatch(original, modified, current, meta, true)
+		}
+	}
+	if patch == nil || err != nil {
+		kind = types.MergePatchType
+		if patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(original, modified, current); err != nil {
+			return nil, err
+		}
+	}
+	return r.cluster.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return client.Patch(ctx, id.Name, kind, patch, metav1.PatchOptions{FieldManager: patchManager, DryRun: dryRun})
+	})
+}
+
+// last returns the manifest that was last applied to an object, or nil.
+func (r *Round) last(ctx context.Context, id plan.ID) (*unstructured.Unstructured, error) {
+	blob := r.inventory.Items[id].Last
+	if blob == "" {
+		return nil, nil
+	}
+	manifests, err := r.manifests.Manifests(ctx, blob)
+	if errors.Is(err, store.ErrNotFound) { // its revision has been collected
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w for the store: %w", errNotYet, err)
+	}
+	tidy(manifests[0])
+	return manifests[0], nil
+}
+
+// takeOver makes ours the fields that were written client-side: by us, or by
+// whoever deployed an object that is being adopted. Only then does leaving a
+// field out of the manifest remove it.
+func (r *Round) takeOver(ctx context.Context, id plan.ID, applied *unstructured.Unstructured) (bool, error) {
+	managers := sets.New(patchManager)
+	// A Namespace or a definition may still be its first owner's too.
+	if r.inventory.Items[id].Last == "" && !id.Shared() && id.GroupKind != workload.Pod {
+		managers.Insert("helm", "rsync", "before-first-apply")
+		mark := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
+		for _, owner := range csaupgrade.FindFieldsOwners(applied.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, mark) {
+			managers.Insert(owner.Manager)
+		}
+	}
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(applied, managers, fieldManager)
+	if patch == nil || err != nil {
+		return false, err
+	}
+	_, err = r.cluster.submit(ctx, id, applied, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return client.Patch(ctx, id.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	})
+	return true, err
+}
+
+// tidy takes out what a create ignores and an apply trips over, and moves a
+// Secret's stringData to data, where a key can later be removed.
+func tidy(manifest *unstructured.Unstructured) {
+	for _, field := range []string{"uid", "resourceVersion", "managedFields", "creationTimestamp", "selfLink", "generation"} {
+		unstructured.RemoveNestedField(manifest.Object, "metadata", field)
+	}
+	if manifest.GetAPIVersion() != "v1" || manifest.GetKind() != "Secret" {
+		return
+	}
+	plain, _ := manifest.Object["stringData"].(map[string]any)
+	for key, value := range plain {
+		if text, ok := value.(string); ok && workload.Set(manifest, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) == nil {
+			delete(plain, key)
+		}
+	}
+	if len(plain) == 0 {
+		delete(manifest.Object, "stringData")
+	}
+}

@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"emco/src/internal/diff"
+	"emco/src/internal/revision"
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// manifest reads a wanted object, fitted to the live one, which may be nil.
+func (r *Round) manifest(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	manifests, err := r.manifests.Manifests(ctx, w.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("%w for the store: %w", errNotYet, err)
+	}
+	return manifests[0], prepare(manifests[0], live, false)
+}
+
+// differs asks the API server, which alone knows the defaults, whether w would
+// change what the object's pods or the object itself are made from.
+func (r *Round) differs(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (bool, error) {
+	after, err := r.rehearse(ctx, w, live)
+	return err == nil && !reflect.DeepEqual(essence(live), essence(after)), err
+}
+
+// rehearse returns what applying w would make of the live object, which may be nil.
+func (r *Round) rehearse(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	manifest, err := r.manifest(ctx, w, live)
+	if err != nil {
+		return nil, err
+	}
+	if w.ID.GroupKind == workload.Deployment && live != nil {
+		// A change of strategy takes a request of its own, and restarts nothing.
+		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
+	}
+	return r.put(ctx, w.ID, manifest, live, metav1.DryRunAll)
+}
+
+// try asks whether the cluster would create w. A namesake is no obstacle, as
+// the API server finds it only after validation and admission.
+// Nor are the node ports of those that make way.
+func (r *Round) try(ctx context.Context, w *plan.Wanted, makingWay ...plan.ID) error {
+	manifest, err := r.manifest(ctx, w, nil)
+	if err != nil {
+		return err
+	}
+	for _, id := range append(makingWay, w.ID) {
+		withoutNodePorts(manifest, r.Seen(id))
+	}
+	_, err = r.cluster.submit(ctx, w.ID, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return client.Create(ctx, manifest, metav1.CreateOptions{FieldManager: fieldManager, DryRun: []string{metav1.DryRunAll}})
+	})
+	// The object that makes way still counts against a quota. The API server
+	// gives that refusal no cause of its own.
+	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+	if apierrors.IsAlreadyExists(err) || overQuota {
+		return nil
+	}
+	return err
+}
+
+// leftovers returns the objects of the inventory that are not wanted.
+func (r *Round) leftovers() []plan.ID { return r.inventory.Leftovers(r.wanted) }
+
+// withoutNodePorts keeps a Service from colliding with a live one in a dry run.
+func withoutNodePorts(manifest, live *unstructured.Unstructured) {
+	if live == nil || live.GetKind() != "Service" {
+		return
+	}
+	for _, port := range members(manifest, "spec", "ports") {
+		if slices.ContainsFunc(members(live, "spec", "ports"), func(held map[string]any) bool { return reflect.DeepEqual(held["nodePort"], port["nodePort"]) }) {
+			delete(port, "nodePort")
+		}
+	}
+}
+
+// members returns the objects of a list field, not a copy of them.
+func members(object *unstructured.Unstructured, path ...string) (found []map[string]any) {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	items, _ := value.([]any)
+	for _, item := range items {
+		if member, ok := item.(map[string]any); ok {
+			found = append(found, member)
+		}
+	}
+	return found
+}
+
+// explain adds to a refusal of w if an immutable field is its cause, which is so
+// if the cluster would take w as a new object. live is nil if it has not been seen.
+func (r *Round) explain(ctx context.Context, w *plan.Wanted, live *unstructured.Unstructured, refusal error) error {
+	if !apierrors.IsInvalid(refusal) || w.ID.Shared() {
+		return refusal
+	}
+	if live == nil {
+		live, _ = r.cluster.Get(ctx, w.ID, w.APIVersion) // the refusal stands without it
+	}
+	manifest, err := r.manifest(ctx, w, live)
+	if live == nil || err != nil || r.try(ctx, w) != nil {
+		return refusal
+	}
+	// For a StatefulSet the API server only lists the fields that may change.
+	var changed []string
+	had, _ := diff.Within(live, manifest).Object["spec"].(map[string]any)
+	spec, _ := manifest.Object["spec"].(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(spec)) {
+		if spec[field] != nil && !reflect.DeepEqual(had[field], spec[field]) {
+			changed = append(changed, "spec."+field)
+		}
+	}
+	if len(changed) > 0 {
+		refusal = fmt.Errorf("%w (the update changes %s)", refusal, strings.Join(changed, ", "))
+	}
+	return fmt.Errorf(`%w; to have the object deleted and created again, annotate it %s: "true"`, refusal, revision.RecreateAnnotation)
+}
+
+// Refusal returns why the cluster would refuse a change to a wanted object, or
+// "". If shared objects are to change, what may depend on that is not doubted.
+func (r *Round) Refusal(ctx context.Context, change plan.Change, sharedToCome bool) (string, error) {
+	var err error
+	if live := r.Seen(change.ID); change.Action == plan.Replace || (live == nil && len(change.Wanted.Addresses) > 0) {
+		err = r.try(ctx, change.Wanted, r.leftovers()...)
+	} else if _, err = r.rehearse(ctx, change.Wanted, live); live != nil {
+		err = r.explain(ctx, change.Wanted, live, err)
+	}
+	if errors.Is(err, errNotYet) || (sharedToCome && (apierrors.IsNotFound(err) || errors.Is(err, errUnknownKind))) {
+		return "", nil
+	}
+	if !refused(err) {
+		return "", err
+	}
+	return brief(err), nil
+}
+
+// making is the part of an object that a change to means new pods, or for an
+// object without pods, a new object.
+type making struct {
+	fields     map[string]any
+	interfaces string
+}
+
+func essence(object *unstructured.Unstructured) making {
+	spec, _ := object.Object["spec"].(map[string]any)
+	template, ok := workload.TemplateOf(object)
+	if !ok {
+		return making{fields: spec}
+	}
+	if object.GroupVersionKind().GroupKind() != workload.Pod {
+		return making{fields: template.Content()}
+	}
+	networking, _ := template.Networking(object.GetNamespace())
+	return making{fields: spec, interfaces: networking.Fingerprint}
+}

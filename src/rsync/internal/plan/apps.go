@@ -1,0 +1,219 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+)
+
+// Course is what planning needs to know of the apps, beyond their objects.
+type Course struct {
+	Releases []Release
+	// Rollback makes a change of an installed app a rollback, not an upgrade.
+	Rollback bool
+	// Attempt rises with each request of a user. A failed hook runs again only then.
+	Attempt int64
+	// Unmet says, for an app whose needs do not hold yet, what it waits for.
+	Unmet map[string]string
+
+	Now         time.Time
+	HookTimeout time.Duration
+}
+
+// Release is one app of a revision, with its hooks' identities on the cluster.
+type Release struct {
+	App    string
+	Change store.BlobID
+	Hooks  []Hook
+	Needs  []revision.Need
+}
+
+// Phase is a step in the change of an app.
+type Phase int
+
+// The phases, in their order. Deleting an app goes through the same.
+const (
+	Waiting Phase = iota + 1 // for the apps that it needs
+	Before                   // the hooks before its objects run
+	Objects
+	After // the hooks after its objects run
+	Settled
+)
+
+// The events of an app. Its hooks name them with "pre-" or "post-".
+const (
+	install  = "install"
+	upgrade  = "upgrade"
+	rollback = "rollback"
+	deletion = "delete"
+)
+
+// App is how far the change of one app has got.
+type App struct {
+	// Change is empty while the app is being deleted.
+	Change store.BlobID `json:"change,omitempty"`
+	Event  string       `json:"event"`
+	Phase  Phase        `json:"phase"`
+	// Reason says what the app's objects wait for.
+	Reason string `json:"reason,omitempty"`
+	// Installed is set once its objects are first written, and Introduced once
+	// its post-install hooks have had their turn.
+	Installed  bool `json:"installed,omitempty"`
+	Introduced bool `json:"introduced,omitempty"`
+	// Farewell has its delete hooks, as no revision will when they are due.
+	Farewell []Hook `json:"farewell,omitempty"`
+	// Since is when its needs came to hold, or the present hook's turn began.
+	Since time.Time `json:"since,omitzero"`
+	hookRun
+}
+
+// Reached reports whether the app has been through the given change.
+func (a App) Reached(change store.BlobID) bool { return a.Change == change && a.Phase == Settled }
+
+// held reports whether an app's objects must be left alone for now.
+func (inv Inventory) held(app string) bool {
+	state, known := inv.Apps[app]
+	return known && state.Phase < Objects
+}
+
+func (a App) eventFor(course Course) string {
+	switch {
+	case !a.Installed:
+		return install
+	case course.Rollback:
+		return rollback
+	}
+	return upgrade
+}
+
+// postEvent makes up for post-install hooks whose install was overtaken.
+func (a App) postEvent() string {
+	if a.Event != deletion && !a.Introduced {
+		return "post-" + install
+	}
+	return "post-" + a.Event
+}
+
+// conductApps begins the changes that are due, and plans for the running hooks.
+func (p *planner) conductApps(leftovers []ID, allApplied bool) {
+	apps, gone := p.Inventory.Apps, maps.Clone(p.Inventory.Apps)
+	for _, r := range p.course.Releases {
+		delete(gone, r.App)
+		app := apps[r.App]
+		if app.Change != r.Change {
+			app = p.begin(app, r.Change, app.eventFor(p.course))
+		}
+		if app.Phase == Waiting {
+			p.awaitNeeds(&app, r)
+		}
+		apps[r.App] = app
+	}
+	for name, app := range gone {
+		inTheWay := func(id ID) bool { return p.Inventory.Items[id].App == name && len(p.takersOf(id)) > 0 }
+		if app.Event != deletion && (allApplied || slices.ContainsFunc(leftovers, inTheWay)) {
+			app = p.begin(app, "", deletion)
+			p.enter(&app, Before, "pre-"+deletion, app.Farewell)
+			apps[name] = app
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(apps)) {
+		app := apps[name]
+		if _, leaving := gone[name]; leaving && app.Event != deletion {
+			continue
+		}
+		p.conductHooks(name, &app)
+		if app.Phase == Before && app.idle() {
+			app.Phase, app.Reason, app.Installed, p.advanced = Objects, "", app.Event != deletion, true
+			if app.Installed {
+				app.Farewell = slices.DeleteFunc(slices.Clone(p.hooksOf(name)), func(h Hook) bool { return !h.on("pre-"+deletion) && !h.on("post-"+deletion) })
+			} else {
+				app.Introduced = false
+			}
+		}
+		apps[name] = app
+	}
+}
+
+// begin starts a change, and drops what remained of the one before.
+func (p *planner) begin(app App, change store.BlobID, event string) App {
+	p.advanced = true
+	return App{Change: change, Event: event, Phase: Waiting, Installed: app.Installed, Introduced: app.Introduced, Farewell: app.Farewell}
+}
+
+func (p *planner) awaitNeeds(app *App, r Release) {
+	if app.Reason = p.course.Unmet[r.App]; app.Reason != "" {
+		app.Since = time.Time{}
+		return
+	}
+	if app.Since.IsZero() {
+		app.Since = p.course.Now
+	}
+	for _, need := range r.Needs {
+		if p.course.Now.Before(app.Since.Add(time.Duration(need.Wait) * time.Second)) {
+			app.Reason = fmt.Sprintf("waiting %d s after app %s, as its dependency asks", need.Wait, need.App)
+			return
+		}
+	}
+	p.enter(app, Before, "pre-"+app.Event, r.Hooks)
+}
+
+// hooksOf returns the hooks of an app's present change.
+func (p *Plan) hooksOf(name string) []Hook {
+	for _, r := range p.course.Releases {
+		if r.App == name {
+			return r.Hooks
+		}
+	}
+	return p.Inventory.Apps[name].Farewell
+}
+
+// finishApps moves on the apps whose objects are as wanted.
+func (p *Plan) finishApps() {
+	pending, present := map[string]bool{}, map[string]bool{}
+	for id, w := range p.wanted {
+		pending[w.App] = pending[w.App] || !p.Inventory.Items[id].Reached(w.Manifest)
+	}
+	for _, item := range p.Inventory.Items {
+		present[item.App] = true
+	}
+	for name, app := range p.Inventory.Apps {
+		leaving := app.Event == deletion
+		if !leaving && !slices.ContainsFunc(p.course.Releases, func(r Release) bool { return r.App == name }) {
+			continue
+		}
+		if app.Phase == Objects && !pending[name] && (!leaving || !present[name]) {
+			p.enter(&app, After, app.postEvent(), p.hooksOf(name))
+			app.Introduced = !leaving
+		}
+		if app.Phase == After && app.idle() {
+			app.Phase, app.Reason, app.Since, app.hookRun, p.advanced = Settled, "", time.Time{}, hookRun{}, true
+		}
+		if p.Inventory.Apps[name] = app; leaving && app.Phase == Settled {
+			p.dismiss(name, app)
+		}
+	}
+}
+
+// dismiss ends a deleted app. What its hooks left is pruned, but for that of the
+// delete hooks, which their own policies have spared.
+func (p *Plan) dismiss(name string, app App) {
+	delete(p.Inventory.Apps, name)
+	for id, item := range p.Inventory.Hooks {
+		if item.App != name {
+			continue
+		}
+		delete(p.Inventory.Hooks, id)
+		if _, taken := p.Inventory.Items[id]; taken || p.wanted[id] != nil {
+			continue
+		}
+		if slices.ContainsFunc(app.Farewell, func(h Hook) bool { return h.ID == id }) {
+			p.Inventory.Kept[id] = Kept{App: name, APIVersion: item.APIVersion, Reason: "it is a delete hook whose policy leaves it"}
+		} else {
+			p.Inventory.Items[id] = item
+		}
+	}
+}
