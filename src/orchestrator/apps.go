@@ -25,7 +25,7 @@ var compositeApps = resource.Kind[compositeApp]{
 	Validate: func(c *compositeApp, r *resource.Rules) { r.Name("spec.version", c.Spec.Version, resource.MaxName) },
 }
 
-var apps = resource.Kind[resource.Plain]{
+var apps = resource.Kind[appDocument]{
 	Noun: "app", Path: tree.CompositeAppPath + "/apps/{app}",
 	Upload: &resource.Upload{Limit: archive.MaxPacked, Filename: "fileContent"},
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"emco/src/internal/chart"
+	"emco/src/internal/chartsource"
 	"emco/src/internal/deployment"
 	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
@@ -30,14 +31,15 @@ type Service struct {
 	db          resource.DB
 	deployments *deployment.Manager
 	charts      *chart.Pool
+	sources     *chartsource.Fetcher
 	labels      Labels
 	clouds      Clouds
 	plugins     plugin.Registry
 }
 
 // New returns the service.
-func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
-	return &Service{db: db, deployments: deployments, charts: charts, labels: labels, clouds: clouds, plugins: plugins}
+func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
+	return &Service{db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
 }
 
 // Declare adds the service's routes.
@@ -45,7 +47,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	type plain = resource.Hooks[resource.Plain]
 	resource.Serve(routes, projects, plain{})
 	resource.Serve(routes, compositeApps, resource.Hooks[compositeApp]{})
-	resource.Serve(routes, apps, plain{CheckFile: s.charts.Check})
+	resource.Serve(routes, apps, resource.Hooks[appDocument]{CheckFile: s.charts.Check, Source: chartSource(s.sources)})
 	resource.Serve(routes, compositeProfiles, plain{})
 	resource.Serve(routes, profiles, resource.Hooks[profile]{
 		CheckFile:   func(_ context.Context, file []byte) error { return chart.CheckProfile(file) },

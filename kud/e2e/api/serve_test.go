@@ -41,6 +41,8 @@ func TestServeRefusesBadFlags(t *testing.T) {
 		"rsync address":      {[]string{"--rsync-address", "bogus"}, "HOST:PORT"},
 		"MongoDB URI":        {[]string{"--mongo-uri", "bogus"}, "mongodb://"},
 		"render limit":       {[]string{"--render-timeout", "0"}, "above zero"},
+		"chart host":         {[]string{"--chart-hosts", "charts.example.com/stable"}, "--chart-hosts: entry 1"},
+		"chart credentials":  {[]string{"--chart-credentials", file}, "--chart-credentials"},
 		"data dir is a file": {[]string{"--data-dir", file}, "not a directory"},
 		"data dir in use":    {[]string{"--data-dir", filepath.Join(busy, "data")}, "in use by another process"},
 	} {

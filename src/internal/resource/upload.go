@@ -13,7 +13,7 @@ import (
 	"emco/src/internal/fault"
 )
 
-// read returns the parts "metadata" and "file" of a multipart request.
+// read returns the parts "metadata" and "file" of a multipart request. The file may be missing.
 func (u *Upload) read(r *Request) (document, file []byte, err error) {
 	whole := u.Limit + 2*MaxDocument
 	if r.ContentLength > whole {
@@ -48,9 +48,6 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 	}
 	if len(document) == 0 {
 		return nil, nil, fault.Invalid.Errorf(`the part "metadata", which holds the JSON document, is missing`)
-	}
-	if len(file) == 0 {
-		return nil, nil, fault.Malformed.Errorf(`the part "file" is missing or empty`)
 	}
 	return document, file, nil
 }

@@ -15,6 +15,8 @@ import (
 type Hooks[T Document] struct {
 	// CheckFile judges an uploaded file.
 	CheckFile func(ctx context.Context, file []byte) error
+	// Source is set if the file may be fetched in place of an upload.
+	Source *Source[T]
 	// BeforeWrite may refuse a POST or PUT, or adjust its document. It runs
 	// under the lock, and not for a PUT that changes nothing.
 	BeforeWrite func(context.Context, Change[T]) error
@@ -151,10 +153,7 @@ func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
 	if v.Upload == nil {
 		doc, err = Body[T](r)
 	} else {
-		var document []byte
-		if document, file, err = v.Upload.read(r); err == nil {
-			doc, err = decode[T](r.Context(), document)
-		}
+		doc, file, err = v.readUpload(r)
 	}
 	if err != nil {
 		return doc, nil, err
@@ -164,29 +163,38 @@ func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
 		v.Validate(&doc, &rules)
 	}
 	rules.metadata(doc.Meta())
-	if err = rules.Err(); err == nil && v.CheckFile != nil {
+	if err = rules.Err(); err == nil && file != nil && v.CheckFile != nil {
 		err = v.CheckFile(r.Context(), file)
 	}
 	return doc, file, err
 }
 
+// admit returns the item that a write to key would replace, if its parent exists and allow agrees.
+func (v verbs[T]) admit(ctx context.Context, key store.Key, allow func(exists bool) error) (item Item[T], exists bool, err error) {
+	if err := v.api.require(ctx, v.parent, keyAt(key, v.parent)); err != nil {
+		return item, false, err
+	}
+	if item, err = v.Get(ctx, v.api.db, key); err != nil && !fault.NotFound.Is(err) {
+		return item, false, err
+	}
+	return item, err == nil, allow(err == nil)
+}
+
 // write stores doc under key, if allow agrees.
-func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte, allow func(exists bool) error) error {
+func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte, allow func(exists bool) error) (err error) {
 	db, parent := v.api.db, keyAt(key, v.parent)
+	if file == nil && v.Source != nil {
+		if file, err = v.fetch(ctx, key, doc, allow); err != nil {
+			return err
+		}
+	}
 	var fileID store.BlobID
 	if file != nil {
 		fileID = db.ID(file)
 	}
 	locked := func(ctx context.Context) error {
-		if err := v.api.require(ctx, v.parent, parent); err != nil {
-			return err
-		}
-		item, err := v.Get(ctx, db, key)
-		exists := err == nil
-		if !exists && !fault.NotFound.Is(err) {
-			return err
-		}
-		if err := allow(exists); err != nil {
+		item, exists, err := v.admit(ctx, key, allow)
+		if err != nil {
 			return err
 		}
 		change := Change[T]{Parent: parent, Key: key, New: doc}

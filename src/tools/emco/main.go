@@ -43,6 +43,8 @@ type options struct {
 	services      []string
 	rsyncAddress  string
 	allowLocal    bool
+	chartHosts    []string
+	chartLogins   string
 	keepRevisions int
 	render        chart.Limits
 }
@@ -71,6 +73,8 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
 	flags.StringVar(&o.rsyncAddress, "rsync-address", "", "HOST:PORT that rsync listens on or is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
 	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
+	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")
+	flags.StringVar(&o.chartLogins, "chart-credentials", "", "Docker-style config file with logins for the --chart-hosts")
 	flags.IntVar(&o.keepRevisions, "keep-revisions", 20, "how many revisions a group keeps, besides those still on a cluster and the last good one")
 	flags.DurationVar(&o.render.Time, "render-timeout", 30*time.Second, "limit on the time to render one chart")
 	flags.Int64Var(&renderMiB, "render-memory", 512, "limit on the memory to render one chart, in MiB")

@@ -8,6 +8,7 @@ import (
 	"emco/src/clm"
 	"emco/src/dcm"
 	"emco/src/internal/chart"
+	"emco/src/internal/chartsource"
 	"emco/src/internal/deployment"
 	"emco/src/internal/kubeconfig"
 	"emco/src/internal/plugin"
@@ -32,13 +33,17 @@ type service struct {
 
 // startServices joins the services, and starts those that were asked for.
 func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncClient, charts *chart.Pool) (*resource.API, error) {
+	sources, err := chartsource.New(o.chartHosts, o.chartLogins)
+	if err != nil {
+		return nil, err
+	}
 	policy := kubeconfig.Policy{AllowLocal: o.allowLocal}
 	deployments := deployment.NewManager(db, client, o.keepRevisions)
 	clusters := clm.New(db, deployments, policy)
 	clouds := dcm.New(db, deployments, clusters)
 	networks := ncm.New(db, deployments)
 	interfaces := ovnaction.New(db, networks)
-	groups := orchestrator.New(db, deployments, charts, clusters, clouds, plugin.Registry{interfaces})
+	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces})
 
 	// One pair of loops serves all the services that own deployments.
 	deliver := sync.OnceValue(func() error {
