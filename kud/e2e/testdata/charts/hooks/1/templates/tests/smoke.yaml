@@ -1,0 +1,1 @@
+{{- include "hooks.job" (list . "smoke" "test" "" "") }}

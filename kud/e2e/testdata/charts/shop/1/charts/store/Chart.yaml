@@ -1,0 +1,4 @@
+apiVersion: v2
+name: store
+version: 1.0.3
+appVersion: "9"

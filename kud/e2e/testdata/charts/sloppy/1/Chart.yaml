@@ -1,0 +1,3 @@
+apiVersion: v1
+name: sloppy
+version: 1.0.0

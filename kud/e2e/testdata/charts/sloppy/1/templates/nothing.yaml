@@ -1,0 +1,6 @@
+# Only a comment.
+---
+
+---
+# And another.
+---
