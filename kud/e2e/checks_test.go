@@ -37,6 +37,9 @@ func TestMistakesAreRefusedBeforeAnyClusterIsWrittenTo(t *testing.T) {
 		"several replicas": {func(g *group) {
 			g.chart("app", workload{kind: "Deployment", name: "w", spec: "replicas: 2,"}.String())
 		}, 400, []string{`interface "eth1"`, "2 replicas", "leave the address out"}},
+		"several completions": {func(g *group) {
+			g.chart("app", deployment("w"), workload{kind: "Job", name: "other", spec: "completions: 3,", annotations: nodus("10.1.0.7")}.String())
+		}, 400, []string{"3 completions"}},
 		"held by this group": {func(g *group) { g.attach("app", "Deployment", "other", "10.1.0.5") }, 409, []string{"$-other", "$-w", "another address"}},
 		"held by this pod":   {func(g *group) { g.attach("app", "Deployment", "w", "10.1.0.5", "10.1.0.5") }, 409, []string{`"eth1"`, `"eth2"`}},
 	}
@@ -150,4 +153,16 @@ func TestOneAppRunsOnTwoSitesOfOneVLAN(t *testing.T) {
 	other.run("app", deployment("other"))
 	other.attach("app", "Deployment", "other", "10.1.0.6")
 	assert.Contains(t, other.act("instantiate").Is(202).Warnings(), "same VLAN")
+}
+
+func TestARollbackIsCheckedAgainstTodaysNetworks(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.networks(g.one)
+	g.run("app", deployment("w"))
+	g.attach("app", "Deployment", "w", "10.1.0.5")
+	g.finish("instantiate")
+	g.attach("app", "Deployment", "w")
+	g.finish("update")
+	g.do(put, g.one.path()+g.own("/networks/$-a"), doc(g.own("$-a"), subnet("10.9.0"))).Is(201)
+	g.rollback(1).Is(400, `interface "eth1"`, "10.9.0.0/24")
 }

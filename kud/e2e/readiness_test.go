@@ -50,6 +50,7 @@ func TestWhatIsUnreadySaysWhy(t *testing.T) {
 		"job":     {workload{kind: "Job", name: "job"}.String(), "has not completed"},
 		"failed":  {workload{kind: "Job", name: "failed", image: "crashing", spec: "backoffLimit: 0,"}.String(), "exited with code"},
 		"account": {strings.Replace(deployment("account"), "containers:", "serviceAccountName: nobody, containers:", 1), `serviceaccount "nobody" not found`},
+		"rc":      {strings.Replace(workload{kind: "ReplicationController", name: "rc"}.String(), "containers:", "serviceAccountName: nobody, containers:", 1), "Ready: 0/1"},
 		"lb":      {"{apiVersion: v1, kind: Service, metadata: {name: $-lb}, spec: {type: LoadBalancer, ports: [{port: 80}]} }", "no load balancer"},
 		"refused": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: $-refused, labels: {'bad label': x} } }", "bad label"},
 	}
@@ -137,4 +138,20 @@ func TestAnUnreachableClusterIsListedAndNeverReady(t *testing.T) {
 
 	g.two.start()
 	g.readiness("", "Ready")
+}
+
+func TestAPodOnOtherAddressesIsNotReady(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.networks(g.one)
+	g.run("app", deployment("w"), workload{kind: "Job", name: "brief", spec: "ttlSecondsAfterFinished: 0,"}.String())
+	g.attach("app", "Deployment", "w", "10.1.0.5")
+	g.finish("instantiate")
+	g.one.finishJob("$-brief")
+	harness.Eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, map[string]int{"Ready": 2}, g.readiness("", "Ready").ReadyCounts)
+	})
+	assert.Empty(t, g.readiness("&resource=misspelt", "").ReadyCounts)
+
+	g.one.patch(deployments, "$-w", `{"spec":{"template":{"metadata":{"annotations":{"k8s.plugin.opnfv.org/nfn-network":null}}}}}`)
+	g.readiness("", "NotReady", "its static addresses are [], not [10.1.0.5")
 }

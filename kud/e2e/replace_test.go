@@ -224,12 +224,13 @@ func TestReplacingAStatefulSetKeepsItsClaims(t *testing.T) {
 func TestAStrangersPodIsWaitedFor(t *testing.T) {
 	g := newWorld(t).group("v1")
 	g.networks(g.one)
-	g.one.create(pods, "$-stranger", workload{kind: "Pod", name: "stranger", annotations: nodus("10.1.0.5")}.String())
+	g.one.create(pods, "kube-public/$-stranger", workload{kind: "Pod", name: "stranger", annotations: nodus("10.1.0.5")}.String())
 	g.run("app", deployment("w"))
 	g.attach("app", "Deployment", "w", "10.1.0.5")
+	assert.Contains(t, g.plan()[0].Warnings[0], "stranger holds 10.1.0.5")
 	g.act("instantiate").Is(202)
-	g.reaches("Instantiating", "waiting for Pod default/$-stranger to release 10.1.0.5")
-	g.one.delete(pods, "$-stranger")
+	g.reaches("Instantiating", "waiting for Pod kube-public/$-stranger to release 10.1.0.5")
+	g.one.delete(pods, "kube-public/$-stranger")
 	g.one.running("$-w", "10.1.0.5")
 }
 
@@ -248,4 +249,29 @@ func TestACustomResourceGetsTheAnnotationsAndAWarning(t *testing.T) {
 	machines := schema.GroupVersionResource{Group: g.own("$.test"), Version: "v1", Resource: "machines"}
 	assert.Contains(t, g.one.field(machines, "$-vm", "spec", "template", "metadata", "annotations", "k8s.plugin.opnfv.org/nfn-network"), "10.1.0.5")
 	g.finish("terminate")
+}
+
+func TestNoPodIsAddedBesideATerminatingOne(t *testing.T) {
+	t.Parallel()
+	for kind, off := range map[string]string{"Deployment": "replicas: 0,", "ReplicaSet": "replicas: 0,", "Job": "suspend: true,"} {
+		t.Run(kind, func(t *testing.T) {
+			g := newWorld(t).group("v1")
+			g.networks(g.one)
+			w := workload{kind: kind, name: "w", annotations: "kud.emco/terminate-after: 1h,"}
+			g.run("app", w.String())
+			g.attach("app", kind, "w", "10.1.0.5")
+			g.finish("instantiate")
+			pod := g.one.running("$-w", "10.1.0.5")
+			w.spec = off
+			g.chart("app", w.String())
+			g.finish("update")
+			harness.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, g.one.object(pods, pod.Name).GetDeletionTimestamp()) })
+
+			g.rollback(1).Is(202)
+			g.reaches("Instantiating", "waiting for the old pod "+pod.Name)
+			g.one.patch(pods, pod.Name, `{"metadata":{"annotations":{"kud.emco/terminate-after":"1ms"}}}`)
+			g.reaches("Instantiated")
+			g.one.running("$-w", "10.1.0.5")
+		})
+	}
 }

@@ -45,7 +45,11 @@ func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructure
 		}
 	}
 	if applied == nil && err == nil {
-		if err = r.yield(ctx, id, manifest, live); err == nil {
+		// Taken over first, old fields go in the same rollout that brings the new.
+		if err = r.yield(ctx, id, manifest, live); err == nil && live != nil && len(dryRun) == 0 {
+			_, err = r.takeOver(ctx, id, live)
+		}
+		if err == nil {
 			applied, err = apply(true)
 		}
 	}
@@ -124,21 +128,21 @@ func (r *Round) last(ctx context.Context, id plan.ID) (*unstructured.Unstructure
 // takeOver makes ours the fields that were written client-side: by us, or by
 // whoever deployed an object that is being adopted. Only then does leaving a
 // field out of the manifest remove it.
-func (r *Round) takeOver(ctx context.Context, id plan.ID, applied *unstructured.Unstructured) (bool, error) {
+func (r *Round) takeOver(ctx context.Context, id plan.ID, live *unstructured.Unstructured) (bool, error) {
 	managers := sets.New(patchManager)
 	// A Namespace or a definition may still be its first owner's too.
 	if r.inventory.Items[id].Last == "" && !id.Shared() && id.GroupKind != workload.Pod {
 		managers.Insert("helm", "rsync", "before-first-apply")
 		mark := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
-		for _, owner := range csaupgrade.FindFieldsOwners(applied.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, mark) {
+		for _, owner := range csaupgrade.FindFieldsOwners(live.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, mark) {
 			managers.Insert(owner.Manager)
 		}
 	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(applied, managers, fieldManager)
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, managers, fieldManager)
 	if patch == nil || err != nil {
 		return false, err
 	}
-	_, err = r.cluster.submit(ctx, id, applied, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	_, err = r.cluster.submit(ctx, id, live, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return client.Patch(ctx, id.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	})
 	return true, err

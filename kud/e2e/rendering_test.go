@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"emco/kud/archivetest"
+)
+
+func TestChartsSeeTheirOwnCluster(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.two.create(configMaps, "$-site", configMap("site", "riga"))
+	g.chart("same", configMap("same", "{{ .Capabilities.KubeVersion.Version }} {{ randAlphaNum 12 }}"))
+	g.chart("looks", configMap("looks", "{{ dig `data` `value` `none` (lookup `v1` `ConfigMap` `default` `$-site`) }}"))
+	// It finds its own object from the second render on, and has a part that is always new.
+	g.chart("own", configMap("own", "{{ dig `data` `value` `first` (lookup `v1` `ConfigMap` `default` `$-own`) }}-{{ randAlphaNum 4 }}"))
+	g.chart("asks", configMap("asks", "{{ .Capabilities.APIVersions.Has `$.test/v1/Thing` }}"))
+	for _, app := range []string{"same", "looks", "own", "asks"} {
+		g.place(app, g.one, g.two)
+	}
+	g.finish("instantiate")
+	values := func(name string) []string {
+		return []string{g.one.field(configMaps, "$-"+name, "data", "value"), g.two.field(configMaps, "$-"+name, "data", "value")}
+	}
+	version, err := g.one.typed.Discovery().ServerVersion()
+	require.NoError(t, err)
+	assert.Contains(t, values("same")[0], version.GitVersion+" ")
+	assert.Equal(t, values("same")[0], values("same")[1], "one render serves both")
+	assert.Equal(t, []string{"none", "riga"}, values("looks"))
+	assert.Empty(t, g.one.written(func() { g.finish("update") }))
+
+	g.run("definition", crd("Thing", "Namespaced"))
+	g.finish("update")
+	g.one.create(configMaps, "$-site", configMap("site", "oslo"))
+	assert.ElementsMatch(t, []string{"looks", "asks"}, g.one.created(func() { g.finish("update") }))
+	assert.Equal(t, []string{"oslo", "riga"}, values("looks"))
+	assert.Equal(t, []string{"true", "false"}, values("asks"))
+
+	g.files("same", archivetest.Files{"Chart.yaml": "{apiVersion: v2, name: same, version: 1.0.0, kubeVersion: <1.20.0}"})
+	g.act("update").Is(400, `app "same"`, "<1.20.0", version.GitVersion)
+}
+
+func TestAnAbsentClusterIsRenderedFromWhatIsKnownOrWaits(t *testing.T) {
+	g := worldOn(t, programs.ServeFor(t)).group("v1")
+	versioned := func(value string) string { return configMap("c", value+" {{ .Capabilities.KubeVersion.Major }}") }
+	g.chart("app", versioned("a"), deployment("w"))
+	g.place("app", g.one, g.two)
+	g.networks(g.one)
+	g.attach("app", "Deployment", "w", "a")
+
+	g.two.stop()
+	assert.Contains(t, g.act("instantiate").Is(202).Warnings(), "cluster local+cluster2 waits")
+	s := g.reaches("Instantiating", "cluster local+cluster2", "version or APIs, which are not known")
+	assert.Equal(t, "Retrying", s.Apps[0].Clusters[1].Connectivity)
+	g.one.onlyPod("$-w", "Running")
+	g.readiness("", "NotReady", "cluster2")
+
+	// The intents are frozen, and the wait outlasts the process.
+	g.chart("app", versioned("b"))
+	g.attach("app", "Deployment", "w")
+	g.server.Kill()
+	require.NoError(t, g.server.Start(t.Context()))
+	assert.Empty(t, g.one.written(func() {
+		g.two.start()
+		g.reaches("Instantiated")
+	}))
+	assert.Equal(t, "a 1", g.two.field(configMaps, "$-c", "data", "value"))
+	assert.Contains(t, g.two.onlyPod("$-w", "Pending").Annotations["k8s.plugin.opnfv.org/nfn-network"], "eth1")
+	assert.Equal(t, []int{1}, g.revisionNumbers())
+
+	g.two.stop()
+	g.server.Kill()
+	require.NoError(t, g.server.Start(t.Context()))
+	assert.Empty(t, g.act("update").Is(202).Warnings(), "the last known version is enough")
+	g.chart("app", configMap("c", "{{ if lookup `v1` `ConfigMap` `default` `$-w` }}{{ fail `no such luck` }}{{ end }}{{ .Release.Revision }}"))
+	g.act("update").Is(202)
+	g.reaches("Instantiating", "cluster local+cluster2", "looks up a ConfigMap")
+	g.server.Kill()
+	g.two.start()
+	g.two.create(configMaps, "$-w", configMap("w", "1"))
+	require.NoError(t, g.server.Start(t.Context()))
+	g.reaches("InstantiateFailed", "no such luck")
+	g.two.delete(configMaps, "$-w")
+	g.reaches("Instantiated")
+	assert.Equal(t, "3", g.two.field(configMaps, "$-c", "data", "value"))
+}
+
+func TestLookupHasOnlyTheCredentialsRights(t *testing.T) {
+	w := newWorld(t)
+	kubeconfig, err := os.ReadFile(w.one.Kubeconfig)
+	require.NoError(t, err)
+	config, err := clientcmd.Load(kubeconfig)
+	require.NoError(t, err)
+	for _, user := range config.AuthInfos {
+		user.Impersonate = "nobody"
+	}
+	kubeconfig, err = clientcmd.Write(*config)
+	require.NoError(t, err)
+	w.server.Upload(t, post, "/cluster-providers/local/clusters", doc(w.name, ""), kubeconfig).Is(201)
+	w.do(post, w.cloud()+"/terminate", "").Is(200)
+	w.do(post, w.cloud()+"/cluster-references", doc("limited", fmt.Sprintf(`{"cluster-provider":"local","cluster-name":%q}`, w.name))).Is(201)
+	w.do(post, w.cloud()+"/instantiate", "").Is(202)
+
+	g := w.group("v1")
+	g.chart("app", configMap("c", "{{ lookup `v1` `Secret` `kube-system` `` | len }}"))
+	g.placement("app", `{"allOf":[{"provider-name":"local","cluster-name":"$"}]}`)
+	g.act("instantiate").Is(400, "templates/all.yaml:1", "forbidden")
+}
