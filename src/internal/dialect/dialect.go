@@ -1,6 +1,6 @@
 // Package dialect writes one Go type in the several spellings that EMCO's
 // releases have for it. The json tag gives a field's name in EMCO 21.03, and
-// further tags give other names.
+// further tags give other names; v21:"-" hides a field that only EMCO 22 has.
 package dialect
 
 import (
@@ -18,7 +18,7 @@ type Spelling []string
 
 // The spellings of the two dialects.
 var (
-	V21 = Spelling{}
+	V21 = Spelling{"v21"}
 	V22 = Spelling{"v22"}
 )
 

@@ -89,7 +89,7 @@ func TestASpellingReachesEmbeddedNestedAndListedStructs(t *testing.T) {
 func TestAFieldCanBelongToOneDialect(t *testing.T) {
 	type counts struct {
 		Old int `json:"old" v22:"-"`
-		New int `json:"-,omitempty" v22:"new"`
+		New int `json:"new,omitempty" v21:"-" v22:"new"`
 	}
 	assert.Equal(t, `{"old":1}`, marshal(t, counts{1, 2}, V21))
 	assert.Equal(t, `{"new":2}`, marshal(t, counts{1, 2}, V22))

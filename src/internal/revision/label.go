@@ -9,7 +9,7 @@ import (
 // Label marks every delivered object and pod template with its deployment and app.
 const Label = "emco/deployment-id"
 
-// RecreateAnnotation, set to "true", has an object deleted and created again
+// RecreateAnnotation with the value "true" has an object deleted and created again
 // when an immutable field of it changes.
 const RecreateAnnotation = "emco/recreate"
 

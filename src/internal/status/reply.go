@@ -22,7 +22,7 @@ type Overall struct {
 	ReadyReason string               `json:"readyReason,omitempty"`
 
 	Delivered map[deployment.Delivery]int  `json:"rsync-status,omitempty" v22:"rsyncStatus" newer:"deployedCounts"`
-	Ready     map[deployment.Readiness]int `json:"-,omitempty" v22:"clusterStatus" newer:"readyCounts"`
+	Ready     map[deployment.Readiness]int `json:"readyCounts,omitempty" v21:"-" v22:"clusterStatus" newer:"readyCounts"`
 	Present   presence                     `json:"cluster-status,omitzero" v22:"-"`
 }
 

@@ -62,7 +62,8 @@ func TestAMalformedAnnotationLeavesTheOther(t *testing.T) {
 
 func TestCanonical(t *testing.T) {
 	for written, want := range map[string]string{
-		" 10.7.0.20/24 ": "10.7.0.20", "::ffff:10.7.0.20": "10.7.0.20", "FD00:0:0::A": "fd00::a",
+		" 10.7.0.20/24 ":   "10.7.0.20", //nolint:gocritic // the spaces are what is tested
+		"::ffff:10.7.0.20": "10.7.0.20", "FD00:0:0::A": "fd00::a",
 		"0200.000A.0014": "02:00:00:0a:00:14", "neither": "neither",
 	} {
 		assert.Equal(t, want, Canonical(written))

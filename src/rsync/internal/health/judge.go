@@ -127,7 +127,7 @@ func (s *sight) readPod(object *unstructured.Unstructured) error {
 		return err
 	}
 	described := kube.PodOf(&pod.ObjectMeta)
-	s.about, s.addresses = append(described.Owners, labelled(s.label)), described.Addresses
+	s.about, s.addresses = slices.Concat(described.Owners, []plan.ID{labelled(s.label)}), described.Addresses
 	s.failed, s.succeeded = pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded
 	s.reason, s.vague = kube.WhyUnready(&pod)
 	return nil
