@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/kud/e2e/harness"
 )
 
 var jobs = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
@@ -124,7 +126,83 @@ func TestAHookTimesOutWithItsPodsReason(t *testing.T) {
 	g.reaches("TerminateFailed", "pre-delete hook has not finished within 3s", "unpullable")
 	assert.NotNil(t, g.one.object(configMaps, "$-c"))
 	g.act("terminate").Is(202)
-	g.remove()
+	g.reaches("TerminateFailed", "terminate?hooks=false")
+	g.act("terminate?hooks=false").Is(202)
+	g.reaches("Terminated")
+	assert.Nil(t, g.one.object(configMaps, "$-c"))
+}
+
+func TestAHookThatGoesAwayHasNotPassed(t *testing.T) {
+	g := newWorld(t).group("v1")
+	expiring := func(image string) string {
+		return strings.Replace(hookJob("h", image, "post-install", "before-hook-creation"), "backoffLimit", "ttlSecondsAfterFinished: 0, backoffLimit", 1)
+	}
+	expired := func() { harness.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, g.one.pods(c, "$-h")) }) }
+	g.run("app", configMap("c", "1"), expiring("crashing"))
+	g.act("instantiate").Is(202)
+	g.reaches("InstantiateFailed", "BackoffLimitExceeded")
+	expired()
+
+	g.chart("app", configMap("c", "1"), expiring("v1"))
+	g.act("update").Is(202)
+	g.one.running("$-h")
+	g.one.delete(jobs, "$-h")
+	g.reaches("InstantiateFailed", "post-install hook was deleted before it had finished")
+	g.one.delete(pods, g.one.running("$-h").Name)
+	expired()
+
+	g.act("update").Is(202)
+	g.one.finishJob("$-h")
+	g.reaches("Instantiated")
+	expired()
+}
+
+func TestHooksOfOneNameTakeTurns(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.group("v1"), w.group("v2")
+	first.run("a", hookJob("h", "a", "pre-install", "hook-succeeded"))
+	first.run("b", hookJob("h", "b", "pre-install", "hook-succeeded"))
+	second.run("c", hookJob("h", "c", "pre-install", "before-hook-creation"))
+	first.act("instantiate").Is(202)
+	second.act("instantiate").Is(202)
+	var images []string
+	for range 3 {
+		pod := w.one.running("$-h")
+		images = append(images, pod.Spec.Containers[0].Image)
+		w.one.finishJob("$-h")
+		if len(images) < 3 {
+			harness.Eventually(t, func(c *assert.CollectT) { assert.Empty(c, w.one.pods(c, pod.Name)) })
+		}
+		if pod.Spec.Containers[0].Image == "c" {
+			second.reaches("Instantiated")
+		}
+	}
+	assert.ElementsMatch(t, []string{"a", "b", "c"}, images)
+	first.reaches("Instantiated")
+}
+
+func TestAHookLeavesAStrangersObjectAlone(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.one.create(configMaps, "$-x", configMap("x", "theirs"))
+	g.run("app", namespace("ns"), annotated(configMap("x", "ours"), "x", "helm.sh/hook: post-install, helm.sh/hook-delete-policy: hook-succeeded"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: $-bye, namespace: $-ns, annotations: {helm.sh/hook: post-delete, helm.sh/hook-delete-policy: hook-succeeded} } }")
+	g.act("instantiate").Is(202)
+	g.reaches("InstantiateFailed", "already exists")
+	assert.Equal(t, []string{"patch configmaps $-bye", "delete configmaps $-bye", "delete namespaces $-ns"}, g.one.written(func() { g.finish("terminate") }))
+	assert.Equal(t, "theirs", g.one.field(configMaps, "$-x", "data", "value"))
+}
+
+func TestAnExpiredJobRunsAgainWhenItsAppChanges(t *testing.T) {
+	g := newWorld(t).group("v1")
+	job := workload{kind: "Job", name: "job", spec: "ttlSecondsAfterFinished: 0,"}.String()
+	g.run("app", job, configMap("c", "1"))
+	g.finish("instantiate")
+	g.one.finishJob("$-job")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Nil(c, g.one.object(jobs, "$-job")) })
+	assert.Empty(t, g.one.written(func() { g.finish("update") }))
+	g.chart("app", job, configMap("c", "2"))
+	g.finish("update")
+	g.one.running("$-job")
 }
 
 func TestAHookSurvivesAKillAndRunsOnce(t *testing.T) {

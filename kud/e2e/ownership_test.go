@@ -219,3 +219,17 @@ func TestNoReplyShowsASecretsValue(t *testing.T) {
 		assert.NotContains(t, replies, value)
 	}
 }
+
+func TestAnEmptyValueThatMeansSomethingIsWritten(t *testing.T) {
+	g := newWorld(t).group("v1")
+	roles := schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
+	policies := schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "networkpolicies"}
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: $-r}, rules: [{apiGroups: [%q], resources: [secrets], verbs: [get]}] }"
+	const policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: $-p}, spec: {podSelector: {matchLabels: {app: $} }, ingress: [%s]} }"
+	g.one.create(roles, "$-r", fmt.Sprintf(role, "apps"))
+	g.one.create(policies, "$-p", fmt.Sprintf(policy, "{}"))
+	g.run("app", fmt.Sprintf(role, ""), fmt.Sprintf(policy, ""))
+	g.finish("instantiate")
+	assert.NotContains(t, fmt.Sprint(g.one.object(roles, "$-r").Object["rules"]), "apps")
+	assert.NotContains(t, g.one.object(policies, "$-p").Object["spec"], "ingress")
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
@@ -44,12 +45,19 @@ func approve(_ context.Context, l *deployment.Lifecycle) error {
 	return nil
 }
 
-func (s *Service) terminate(ctx context.Context, l *deployment.Lifecycle) error {
-	if ok, err := s.deployments.Terminable(ctx, l); !ok {
-		return cmp.Or(err, wrongState(l, "it has no live deployment, and its status says how far any termination has got"))
+func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
+	hooks, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("hooks"), "true"))
+	if err != nil {
+		return nil, fault.Invalid.Errorf("the parameter hooks must be true or false")
 	}
-	l.Terminate()
-	return nil
+	return s.transition(func(ctx context.Context, l *deployment.Lifecycle) error {
+		if ok, err := s.deployments.Terminable(ctx, l); !ok {
+			return cmp.Or(err, wrongState(l, "it has no live deployment, and its status says how far any termination has got"))
+		}
+		l.Terminate()
+		l.Run.NoHooks = !hooks
+		return nil
+	})(r)
 }
 
 func mayInstantiate(l *deployment.Lifecycle) error {

@@ -69,7 +69,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback)
 	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan)
 	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions)
-	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(s.terminate))
+	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.terminate)
 	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
 	})

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/archive"
 	"emco/src/internal/chart"
@@ -224,7 +225,8 @@ func (r *render) markOwn(data []byte, namespace string) {
 		return
 	}
 	for i, a := range r.Asked {
-		if a.Kind == object.Kind && a.Name == object.Name && (a.Namespace == "" || a.Namespace == cmp.Or(object.Namespace, namespace)) {
+		if schema.FromAPIVersionAndKind(a.APIVersion, a.Kind).GroupKind() == object.GroupVersionKind().GroupKind() &&
+			a.Name == object.Name && (a.Namespace == "" || a.Namespace == cmp.Or(object.Namespace, namespace)) {
 			r.Asked[i].Own = true
 		}
 	}

@@ -20,6 +20,11 @@ func (e *engine) claim(u *unit, inv plan.Inventory, wanted []plan.Wanted) map[pl
 			e.hold(u, w.ID)
 		}
 	}
+	for _, app := range inv.Apps {
+		if len(app.Queue) > 0 && others[app.Queue[0].ID].Name == "" {
+			e.hold(u, app.Queue[0].ID)
+		}
+	}
 	return others
 }
 
@@ -59,7 +64,7 @@ func (e *engine) others(deployment string, owner store.Key, cluster tree.Cluster
 func describe(holder *unit, id plan.ID, asker store.Key) plan.Holder {
 	name := tree.Describe(holder.deployment.want.Owner, asker)
 	item, has := holder.ledger.Inventory.Items[id]
-	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || (has && item.Unwanted)
+	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || !has || item.Unwanted
 	return plan.Holder{Name: name, Leaving: leaving && !holder.paused()}
 }
 
@@ -87,5 +92,10 @@ func (e *engine) adopt(u *unit, l ledger) {
 	u.interest = e.health.Follow(u.interest, u.cluster, l.Inventory)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)
+	}
+	for _, app := range l.Inventory.Apps {
+		for _, id := range app.InUse() {
+			e.hold(u, id)
+		}
 	}
 }

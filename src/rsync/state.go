@@ -32,6 +32,7 @@ type want struct {
 	// Waiting has the apps of the clusters whose goal is not known yet.
 	Waiting  map[tree.Cluster][]string `json:"waiting,omitempty"`
 	Rollback bool                      `json:"rollback,omitempty"`
+	NoHooks  bool                      `json:"noHooks,omitempty"`
 	Attempt  int64                     `json:"attempt,omitempty"`
 	Stopped  bool                      `json:"stopped,omitempty"`
 }
@@ -61,7 +62,7 @@ func (l ledger) blank() bool {
 func wantOf(request *rsyncpb.WantRequest) (want, error) {
 	w := want{
 		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
-		Stopped: request.GetStopped(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
+		Stopped: request.GetStopped(), NoHooks: request.GetNoHooks(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
 		Goals: map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
 	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {

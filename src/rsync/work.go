@@ -108,7 +108,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	if err != nil {
 		return false, err
 	}
-	course := plan.Course{Releases: s.releases, Rollback: w.Rollback, Attempt: w.Attempt, Unmet: unmet, Now: time.Now().UTC(), HookTimeout: e.hookTimeout}
+	course := plan.Course{Releases: s.releases, Rollback: w.Rollback, NoHooks: w.NoHooks, Attempt: w.Attempt, Unmet: unmet, Now: time.Now().UTC(), HookTimeout: e.hookTimeout}
 	p := plan.Next(before, wanted, course, live)
 	if err := e.save(ctx, u, w, p.Inventory, s); err != nil {
 		return false, err

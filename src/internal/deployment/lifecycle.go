@@ -87,6 +87,8 @@ type Run struct {
 	// Attempt counts the requests of users. Rollback is set if the last was one.
 	Attempt  int64 `json:"attempt"`
 	Rollback bool  `json:"rollback,omitempty"`
+	// NoHooks is set for a termination that skips the delete hooks.
+	NoHooks bool `json:"noHooks,omitempty"`
 	// Incomplete is set while the wanted revision waits for a cluster to render
 	// for. Failure is why that has failed once the cluster answered.
 	Incomplete bool   `json:"incomplete,omitempty"`
@@ -249,6 +251,7 @@ func (r *Run) move(wanted store.BlobID, content revision.Content) {
 		return covered[hold.Key] || r.Local
 	})
 	r.Generation++
+	r.NoHooks = false
 	r.Wanted, r.Holds, r.Stopped, r.Settled = wanted, holds, false, r.Local
 }
 

@@ -299,6 +299,8 @@ type WantRequest struct {
 	Targets []*Target `protobuf:"bytes,4,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Abandons the work and leaves the clusters as they are.
 	Stopped bool `protobuf:"varint,5,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// Deletes the apps without their hooks.
+	NoHooks bool `protobuf:"varint,10,opt,name=no_hooks,json=noHooks,proto3" json:"no_hooks,omitempty"`
 	// The caller's name for the revision, which Progress gives back.
 	Revision string `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Runs rollback hooks in place of upgrade hooks.
@@ -370,6 +372,13 @@ func (x *WantRequest) GetTargets() []*Target {
 func (x *WantRequest) GetStopped() bool {
 	if x != nil {
 		return x.Stopped
+	}
+	return false
+}
+
+func (x *WantRequest) GetNoHooks() bool {
+	if x != nil {
+		return x.NoHooks
 	}
 	return false
 }
@@ -1770,7 +1779,7 @@ var File_rsync_proto protoreflect.FileDescriptor
 
 const file_rsync_proto_rawDesc = "" +
 	"\n" +
-	"\vrsync.proto\x12\remco.rsync.v1\"\x80\x02\n" +
+	"\vrsync.proto\x12\remco.rsync.v1\"\x9b\x02\n" +
 	"\vWantRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -1780,7 +1789,9 @@ const file_rsync_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12/\n" +
 	"\atargets\x18\x04 \x03(\v2\x15.emco.rsync.v1.TargetR\atargets\x12\x18\n" +
-	"\astopped\x18\x05 \x01(\bR\astopped\x12\x1a\n" +
+	"\astopped\x18\x05 \x01(\bR\astopped\x12\x19\n" +
+	"\bno_hooks\x18\n" +
+	" \x01(\bR\anoHooks\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\tR\brevision\x12\x1a\n" +
 	"\brollback\x18\a \x01(\bR\brollback\x12\x18\n" +
 	"\aattempt\x18\b \x01(\x03R\aattempt\"n\n" +

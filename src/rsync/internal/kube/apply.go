@@ -63,6 +63,9 @@ func (r *Round) fit(ctx context.Context, step plan.Step, manifest, live *unstruc
 		return err
 	}
 	if step.Run != "" {
+		if step.Wanted.Transient && !step.Over {
+			unstructured.RemoveNestedField(manifest.Object, "spec", "ttlSecondsAfterFinished")
+		}
 		return workload.Set(manifest, step.Run, "metadata", "annotations", runAnnotation)
 	}
 	if template.Label(revision.Label) != "" || label == "" {

@@ -132,11 +132,7 @@ func (r *Round) takeOver(ctx context.Context, id plan.ID, live *unstructured.Uns
 	managers := sets.New(patchManager)
 	// A Namespace or a definition may still be its first owner's too.
 	if r.inventory.Items[id].Last == "" && !id.Shared() && id.GroupKind != workload.Pod {
-		managers.Insert("helm", "rsync", "before-first-apply")
-		mark := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
-		for _, owner := range csaupgrade.FindFieldsOwners(live.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, mark) {
-			managers.Insert(owner.Manager)
-		}
+		managers = managers.Union(deployersOf(live))
 	}
 	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, managers, fieldManager)
 	if patch == nil || err != nil {
@@ -146,6 +142,17 @@ func (r *Round) takeOver(ctx context.Context, id plan.ID, live *unstructured.Uns
 		return client.Patch(ctx, id.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	})
 	return true, err
+}
+
+// deployersOf names the managers that may have deployed an object client-side:
+// Helm, the original EMCO, and whoever has written what was last applied.
+func deployersOf(live *unstructured.Unstructured) sets.Set[string] {
+	managers := sets.New("helm", "rsync", "before-first-apply")
+	mark := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
+	for _, owner := range csaupgrade.FindFieldsOwners(live.GetManagedFields(), metav1.ManagedFieldsOperationUpdate, mark) {
+		managers.Insert(owner.Manager)
+	}
+	return managers
 }
 
 // tidy takes out what a create ignores and an apply trips over, and moves a

@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -29,61 +31,67 @@ func (r *Round) yield(ctx context.Context, id plan.ID, manifest, live *unstructu
 	if last == nil {
 		last = manifest.DeepCopy()
 	}
-	for field, value := range manifest.Object {
-		if field != "status" {
-			manifest.Object[field] = filledIn(field, value, last.Object[field], live.Object[field])
+	deployers := deployersOf(live)
+	for _, entry := range live.GetManagedFields() {
+		if entry.FieldsV1 == nil || deployers.Has(entry.Manager) || strings.HasPrefix(entry.Manager, fieldManager) || strings.HasPrefix(entry.Manager, "kubectl") {
+			continue
+		}
+		var owned ownership
+		if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
+			owned.fill(manifest.Object, last.Object, live.Object)
 		}
 	}
 	return r.yieldReplicas(ctx, id, manifest, last, live)
 }
 
-// filledIn returns value, with the live values in the places that the chart
-// leaves blank and has always left so.
-func filledIn(key string, value, last, live any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		had, _ := last.(map[string]any)
-		has, _ := live.(map[string]any)
-		for key, member := range value {
-			value[key] = filledIn(key, member, had[key], has[key])
+// ownership is the fields of one manager, as managedFields spells them: "f:name"
+// for a field, and "k:{...}" for a list item by its keys.
+type ownership map[string]ownership
+
+// fill copies the manager's values to the places that the chart leaves blank and
+// has always left so.
+func (o ownership) fill(manifest, last, live map[string]any) {
+	for key, value := range manifest {
+		below, owned := o["f:"+key]
+		if !owned {
+			continue
 		}
-		return value
-	case []any:
-		for i, item := range value {
-			value[i] = filledIn("", item, counterpart(item, i, last), counterpart(item, i, live))
+		if blank(manifest, key) && len(below) == 0 && reflect.DeepEqual(value, last[key]) && live[key] != nil {
+			manifest[key] = live[key]
+			continue
 		}
-		if len(value) > 0 {
-			return value
+		below.fill(fieldsOf(value), fieldsOf(last[key]), fieldsOf(live[key]))
+		items, _ := value.([]any)
+		for _, item := range items {
+			name, _ := fieldsOf(item)["name"].(string)
+			below[fmt.Sprintf(`k:{"name":%q}`, name)].fill(fieldsOf(item), named(last[key], name), named(live[key], name))
 		}
-	case string:
-		// Charts put a line feed where a certificate is to be injected.
-		if value != "" && (key != "caBundle" || value != "Cg==") {
-			return value
-		}
-	default:
-		return value
 	}
-	if live != nil && reflect.DeepEqual(value, last) {
-		return live
-	}
-	return value
 }
 
-// counterpart finds an item in another version of its list, by name or by place.
-func counterpart(item any, place int, list any) any {
-	others, _ := list.([]any)
-	nameOf := func(item any) string {
-		member, _ := item.(map[string]any)
-		name, _ := member["name"].(string)
-		return name
+// blank reports whether a field only holds a place. An empty list mostly means
+// something, such as a policy that admits nobody.
+func blank(fields map[string]any, key string) bool {
+	if list, isList := fields[key].([]any); isList {
+		return len(list) == 0 && fields["aggregationRule"] != nil
 	}
-	if name := nameOf(item); name != "" {
-		place = slices.IndexFunc(others, func(other any) bool { return nameOf(other) == name })
+	// Charts put a line feed where a certificate is to be injected.
+	return fields[key] == "" || (key == "caBundle" && fields[key] == "Cg==")
+}
+
+func fieldsOf(value any) map[string]any {
+	fields, _ := value.(map[string]any)
+	return fields
+}
+
+func named(list any, name string) map[string]any {
+	items, _ := list.([]any)
+	for _, item := range items {
+		if fieldsOf(item)["name"] == name {
+			return fieldsOf(item)
+		}
 	}
-	if place < 0 || place >= len(others) {
-		return nil
-	}
-	return others[place]
+	return nil
 }
 
 var autoscaler = schema.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "HorizontalPodAutoscaler"}

@@ -15,6 +15,8 @@ type Course struct {
 	Releases []Release
 	// Rollback makes a change of an installed app a rollback, not an upgrade.
 	Rollback bool
+	// NoHooks deletes the apps without their hooks.
+	NoHooks bool
 	// Attempt rises with each request of a user. A failed hook runs again only then.
 	Attempt int64
 	// Unmet says, for an app whose needs do not hold yet, what it waits for.
@@ -61,7 +63,7 @@ type App struct {
 	// Reason says what the app's objects wait for.
 	Reason string `json:"reason,omitempty"`
 	// Installed is set once its objects are first written, and Introduced once
-	// its post-install hooks have had their turn.
+	// its post-install hooks have passed.
 	Installed  bool `json:"installed,omitempty"`
 	Introduced bool `json:"introduced,omitempty"`
 	// Farewell has its delete hooks, as no revision will when they are due.
@@ -80,6 +82,12 @@ func (inv Inventory) held(app string) bool {
 	return known && state.Phase < Objects
 }
 
+// outlastsHooks reports whether an item is a Namespace of an app that is being
+// deleted, whose post-delete hooks may yet run in it.
+func (inv Inventory) outlastsHooks(id ID) bool {
+	return id.GroupKind == revision.Namespace && inv.Apps[inv.Items[id].App].Event == deletion
+}
+
 func (a App) eventFor(course Course) string {
 	switch {
 	case !a.Installed:
@@ -90,7 +98,7 @@ func (a App) eventFor(course Course) string {
 	return upgrade
 }
 
-// postEvent makes up for post-install hooks whose install was overtaken.
+// postEvent makes up for post-install hooks whose install failed or was overtaken.
 func (a App) postEvent() string {
 	if a.Event != deletion && !a.Introduced {
 		return "post-" + install
@@ -106,6 +114,12 @@ func (p *planner) conductApps(leftovers []ID, allApplied bool) {
 		app := apps[r.App]
 		if app.Change != r.Change {
 			app = p.begin(app, r.Change, app.eventFor(p.course))
+			// As under Helm, a Job that has expired runs again with each change.
+			for id, w := range p.wanted {
+				if _, known := p.Inventory.Items[id]; known && w.Transient && w.App == r.App {
+					p.update(id, func(i *Item) { i.Applied = "" })
+				}
+			}
 		}
 		if app.Phase == Waiting {
 			p.awaitNeeds(&app, r)
@@ -116,7 +130,7 @@ func (p *planner) conductApps(leftovers []ID, allApplied bool) {
 		inTheWay := func(id ID) bool { return p.Inventory.Items[id].App == name && len(p.takersOf(id)) > 0 }
 		if app.Event != deletion && (allApplied || slices.ContainsFunc(leftovers, inTheWay)) {
 			app = p.begin(app, "", deletion)
-			p.enter(&app, Before, "pre-"+deletion, app.Farewell)
+			p.enter(&app, Before, "pre-"+deletion, p.hooksOf(name))
 			apps[name] = app
 		}
 	}
@@ -168,6 +182,9 @@ func (p *Plan) hooksOf(name string) []Hook {
 			return r.Hooks
 		}
 	}
+	if p.course.NoHooks {
+		return nil
+	}
 	return p.Inventory.Apps[name].Farewell
 }
 
@@ -177,8 +194,8 @@ func (p *Plan) finishApps() {
 	for id, w := range p.wanted {
 		pending[w.App] = pending[w.App] || !p.Inventory.Items[id].Reached(w.Manifest)
 	}
-	for _, item := range p.Inventory.Items {
-		present[item.App] = true
+	for id, item := range p.Inventory.Items {
+		present[item.App] = present[item.App] || !p.Inventory.outlastsHooks(id)
 	}
 	for name, app := range p.Inventory.Apps {
 		leaving := app.Event == deletion
@@ -187,10 +204,10 @@ func (p *Plan) finishApps() {
 		}
 		if app.Phase == Objects && !pending[name] && (!leaving || !present[name]) {
 			p.enter(&app, After, app.postEvent(), p.hooksOf(name))
-			app.Introduced = !leaving
 		}
 		if app.Phase == After && app.idle() {
 			app.Phase, app.Reason, app.Since, app.hookRun, p.advanced = Settled, "", time.Time{}, hookRun{}, true
+			app.Introduced = true
 		}
 		if p.Inventory.Apps[name] = app; leaving && app.Phase == Settled {
 			p.dismiss(name, app)

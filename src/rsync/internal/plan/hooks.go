@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,8 @@ const (
 type Hook struct {
 	ID ID `json:"id"`
 	revision.Hook
+	// Spared is set in a clean-up for a hook that is to expire, not to be deleted.
+	Spared bool `json:"spared,omitempty"`
 }
 
 func (h Hook) on(event string) bool { return slices.Contains(h.Events, event) }
@@ -33,8 +36,9 @@ func (h Hook) deletedBy(policy string) bool {
 type hookRun struct {
 	HookEvent string `json:"hookEvent,omitempty"`
 	Run       string `json:"run,omitempty"`
-	// Queue starts with the hook whose turn it is. Created is set once that is
-	// known to have existed.
+	// Queue starts with the hook whose turn it is. Claimed is set once its object
+	// is being written, and Created once that is known to have existed.
+	Claimed bool   `json:"claimed,omitempty"`
 	Queue   []Hook `json:"queue,omitempty"`
 	Created bool   `json:"created,omitempty"`
 	// Cleanup are the hooks to delete once the queue has ended or failed.
@@ -44,6 +48,17 @@ type hookRun struct {
 	Attempt int64  `json:"attempt,omitempty"`
 }
 
+// InUse returns the objects that the run must have to itself just now.
+func (r hookRun) InUse() (ids []ID) {
+	if r.Claimed {
+		ids = append(ids, r.Queue[0].ID)
+	}
+	for _, h := range r.Cleanup {
+		ids = append(ids, h.ID)
+	}
+	return ids
+}
+
 func (r hookRun) idle() bool { return len(r.Queue) == 0 && len(r.Cleanup) == 0 }
 
 // enter queues the hooks of an event.
@@ -51,7 +66,7 @@ func (p *Plan) enter(app *App, phase Phase, event string, hooks []Hook) {
 	app.Phase, app.Since, app.Reason, p.advanced = phase, p.course.Now, "", true
 	app.hookRun = hookRun{HookEvent: event, Run: fmt.Sprintf("%s-%d", event, p.course.Now.UnixNano())}
 	for _, h := range hooks {
-		if h.on(event) {
+		if h.on(event) || (phase == After && h.on("post-"+app.Event)) {
 			app.Queue = append(app.Queue, h)
 		}
 	}
@@ -59,7 +74,7 @@ func (p *Plan) enter(app *App, phase Phase, event string, hooks []Hook) {
 
 // conductHooks plans for the hook whose turn it is, or for the clean-up.
 func (p *planner) conductHooks(name string, app *App) {
-	if app.Failure != "" && app.Attempt != p.course.Attempt {
+	if (app.Failure != "" && app.Attempt != p.course.Attempt) || (p.course.NoHooks && len(app.Queue) > 0) {
 		p.enter(app, app.Phase, app.HookEvent, p.hooksOf(name))
 	}
 	if len(app.Queue) > 0 && app.Failure == "" {
@@ -69,48 +84,78 @@ func (p *planner) conductHooks(name string, app *App) {
 		p.cleanUp(name, app)
 	}
 	if len(app.Queue) == 0 {
+		if len(app.Cleanup) > 0 {
+			app.Reason = fmt.Sprintf("waiting for the hook %s to be deleted", app.Cleanup[0].ID)
+		}
 		return
 	}
 	h := app.Queue[0]
 	app.Reason = fmt.Sprintf("waiting for the %s hook %s", app.HookEvent, h.ID)
 	if app.Failure != "" {
 		app.Reason = fmt.Sprintf("the %s hook %s has failed", app.HookEvent, h.ID)
-		p.note(h.ID, true, fmt.Sprintf("this %s hook %s", app.HookEvent, app.Failure))
+		reason := fmt.Sprintf("this %s hook %s", app.HookEvent, app.Failure)
+		if len(p.course.Releases) == 0 {
+			reason += "; terminate?hooks=false goes on without hooks"
+		}
+		p.note(h.ID, true, reason)
 	}
 }
 
 func (p *planner) runHook(name string, app *App) {
 	h := app.Queue[0]
 	live, seen := p.live.Objects[h.ID]
-	mine := live.exists() && live.Run == app.Run
+	run := name + "/" + app.Run
+	mine := live.exists() && live.Run == run && live.Labelled
 	if mine {
-		app.Created = true
+		app.Claimed, app.Created = true, true
 		p.rememberHook(h, live.UID)
 	}
+	user, late := p.otherUser(name, h.ID), p.course.Now.Sub(app.Since) > p.course.HookTimeout
+	_, ours := p.Inventory.Items[h.ID]
 	switch {
 	case !seen:
 	case live.Unreadable != "":
 		p.note(h.ID, true, live.Unreadable)
-	case p.heldElsewhere(h.ID):
-		p.failHook(app, "belongs to "+p.live.Holders[h.ID].Name, false)
 	case mine && live.Failure != "":
 		p.failHook(app, "has failed: "+live.Failure, true)
-	case app.Created && (!mine || live.Succeeded || !runsOnce(h.ID)):
-		// As in Helm, one that has been deleted is over. A Job may do that itself.
+	case mine && (live.Succeeded || !runsOnce(h.ID)):
 		p.passHook(app)
-	case (mine || live.Deleting) && p.course.Now.Sub(app.Since) > p.course.HookTimeout:
-		p.failHook(app, fmt.Sprintf("has not finished within %s%s", p.course.HookTimeout, suffix(live.Stuck)), mine)
+	case app.Created && !mine:
+		p.failHook(app, "was deleted before it had finished", false)
+	case late && (mine || live.Deleting || user != ""):
+		p.failHook(app, fmt.Sprintf("has not finished within %s%s", p.course.HookTimeout, suffix(cmp.Or(user, live.Stuck))), mine)
 	case mine:
 		p.wait(h.ID, fmt.Sprintf("this %s hook is running%s", app.HookEvent, suffix(live.Stuck)))
+	case user != "":
+		p.wait(h.ID, user)
+	case p.heldElsewhere(h.ID):
+		p.failHook(app, "belongs to "+p.live.Holders[h.ID].Name, false)
 	case live.Deleting:
 		p.wait(h.ID, "waiting for its earlier run to be deleted")
-	case live.exists() && (h.deletedBy(beforeCreation) || runsOnce(h.ID)):
+	case live.exists() && (h.deletedBy(beforeCreation) || (runsOnce(h.ID) && live.Run != "")):
+		app.Claimed = true
 		p.deleteHook(name, h, live.UID)
+	case live.exists() && live.Run == "" && !ours && !h.ID.Shared():
+		p.failHook(app, "already exists, and only the policy before-hook-creation replaces that", false)
 	default:
-		app.Since = p.course.Now
+		app.Claimed, app.Since = true, p.course.Now
 		p.rememberHook(h, "")
-		p.add(Step{Verb: Apply, Subject: h.ID, Wanted: &Wanted{ID: h.ID, Entry: h.Entry}, Run: app.Run, hookOf: name, app: name, stage: 1})
+		p.add(Step{Verb: Apply, Subject: h.ID, Wanted: &Wanted{ID: h.ID, Entry: h.Entry}, Run: run, hookOf: name, app: name, stage: 1})
 	}
+}
+
+// otherUser says who else is using a hook's name just now. The apps of a group
+// share their release name, so their hooks collide easily.
+func (p *planner) otherUser(app string, id ID) string {
+	if holder := p.live.Holders[id]; p.heldElsewhere(id) && holder.Leaving {
+		return "waiting for " + holder.Name + " to be done with an object of this name"
+	}
+	for name, other := range p.Inventory.Apps {
+		if name != app && slices.Contains(other.InUse(), id) {
+			return "waiting for app " + name + " to be done with its hook of this name"
+		}
+	}
+	return ""
 }
 
 func suffix(reason string) string {
@@ -129,31 +174,42 @@ func (p *Plan) rememberHook(h Hook, uid string) {
 	}
 }
 
-func (p *Plan) passHook(app *App) {
-	if h := app.Queue[0]; h.deletedBy(afterSuccess) {
+// conclude ends the turn of the first hook, whose object a policy may remove.
+func (p *Plan) conclude(app *App, policy string) {
+	h := app.Queue[0]
+	if h.Spared = !h.deletedBy(policy); app.Created && (!h.Spared || h.Transient) {
 		app.Cleanup = append(slices.Clone(app.Cleanup), h)
 	}
-	app.Queue, app.Created, app.Since, p.advanced = app.Queue[1:], false, p.course.Now, true
+	app.Claimed, app.Created, app.Since, p.advanced = false, false, p.course.Now, true
 }
 
-func (p *planner) failHook(app *App, failure string, created bool) {
-	if h := app.Queue[0]; created && h.deletedBy(afterFailure) {
-		app.Cleanup = append(slices.Clone(app.Cleanup), h)
-	}
-	app.Failure, app.Attempt, p.advanced = failure, p.course.Attempt, true
+func (p *Plan) passHook(app *App) {
+	p.conclude(app, afterSuccess)
+	app.Queue = app.Queue[1:]
+}
+
+func (p *planner) failHook(app *App, failure string, exists bool) {
+	app.Created = exists
+	p.conclude(app, afterFailure)
+	app.Failure, app.Attempt = failure, p.course.Attempt
 }
 
 func (p *planner) cleanUp(name string, app *App) {
+	run := name + "/" + app.Run
 	app.Cleanup = slices.DeleteFunc(slices.Clone(app.Cleanup), func(h Hook) bool {
 		switch live, seen := p.live.Objects[h.ID]; {
 		case !seen:
 		case live.Unreadable != "":
 			p.note(h.ID, true, live.Unreadable)
-		case live.Run != app.Run:
+		case live.Run != run:
 			delete(p.Inventory.Hooks, h.ID)
 			return true
+		case live.Deleting && p.course.Now.Sub(app.Since) > p.course.HookTimeout:
+			return true // it goes when its finalizers allow
 		case live.Deleting:
-			p.wait(h.ID, "this hook is being deleted, as its policy asks")
+			p.wait(h.ID, p.whyStillThere(h.ID))
+		case h.Spared:
+			p.add(Step{Verb: Apply, Subject: h.ID, Wanted: &Wanted{ID: h.ID, Entry: h.Entry}, Run: run, Over: true, hookOf: name, app: name, stage: 1})
 		default:
 			p.deleteHook(name, h, live.UID)
 		}
@@ -171,9 +227,13 @@ func (p *Plan) recordHook(step Step, outcome Outcome) {
 		return
 	}
 	app := p.Inventory.Apps[step.hookOf]
-	p.rememberHook(app.Queue[0], outcome.UID)
-	if app.Created = true; !runsOnce(step.Subject) {
-		p.passHook(&app)
+	if step.Over {
+		app.Cleanup = slices.DeleteFunc(slices.Clone(app.Cleanup), func(h Hook) bool { return h.ID == step.Subject })
+	} else {
+		p.rememberHook(app.Queue[0], outcome.UID)
+		if app.Created = true; !runsOnce(step.Subject) {
+			p.passHook(&app)
+		}
 	}
 	p.Inventory.Apps[step.hookOf] = app
 }

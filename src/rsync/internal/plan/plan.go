@@ -79,9 +79,10 @@ func (p *planner) heldElsewhere(id ID) bool {
 // deliver plans for one wanted object.
 func (p *planner) deliver(w *Wanted) {
 	item, known := p.Inventory.Items[w.ID]
-	live := p.live.Objects[w.ID]
+	live, seen := p.live.Objects[w.ID]
 	switch {
 	case item.Reached(w.Manifest):
+	case workload.BuiltIn(w.ID.GroupKind) && !seen: // it has become due since the survey
 	case p.Inventory.held(w.App) && w.Stage > 0:
 		p.hold(w, live)
 	case live.Unreadable != "":

@@ -41,6 +41,7 @@ func dueForPruning(inv Inventory, wanted []Wanted, leftovers []ID) map[ID]bool {
 	for _, id := range leftovers {
 		custom := strings.Contains(id.Group, ".") && !strings.HasSuffix(id.Group, ".k8s.io")
 		switch item := inv.Items[id]; {
+		case inv.outlastsHooks(id):
 		case inv.held(item.App):
 			held = true
 		case id.Shared():
@@ -140,7 +141,7 @@ func (p *planner) prune(id ID, due bool) {
 	takers := p.takersOf(id)
 	p.update(id, func(i *Item) { i.Unwanted = true })
 	switch {
-	case !seen || p.Inventory.held(p.Inventory.Items[id].App):
+	case !seen || p.Inventory.held(p.Inventory.Items[id].App) || p.Inventory.outlastsHooks(id):
 	case live.Unreadable != "":
 		p.note(id, true, live.Unreadable)
 	case !live.exists():

@@ -49,8 +49,10 @@ type Step struct {
 	// new pods together, as far as its kind has a setting for that.
 	Wanted    *Wanted
 	Exclusive bool
-	// Run is set for a hook, and marks the object as that run's.
-	Run string
+	// Run is set for a hook, and marks the object as that run's. A Job gets
+	// its time to live only when it is Over, so that it cannot go unseen.
+	Run  string
+	Over bool
 
 	// Delete removes Target if it still has UID, but not if the cluster would
 	// refuse one of the Successors that it makes way for.
