@@ -6,12 +6,13 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
+	"time"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
+	"emco/src/internal/kubeconfig"
 	"emco/src/internal/resource"
-	"emco/src/internal/revision"
-	"emco/src/internal/status"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -19,6 +20,8 @@ import (
 // Clusters knows the registered clusters.
 type Clusters interface {
 	Exists(ctx context.Context, cluster tree.Cluster) (bool, error)
+	// Kubeconfig returns the admin's.
+	Kubeconfig(ctx context.Context, cluster tree.Cluster) ([]byte, error)
 }
 
 // Service is the logical cloud manager.
@@ -26,51 +29,81 @@ type Service struct {
 	db          resource.DB
 	deployments *deployment.Manager
 	clusters    Clusters
+	policy      kubeconfig.Policy
+	// renewAfter is the age at which a certificate is renewed at the latest.
+	renewAfter time.Duration
+	// changed tells Run that a cloud has something new to do.
+	changed chan struct{}
 }
 
 // New returns the service.
-func New(db resource.DB, deployments *deployment.Manager, clusters Clusters) *Service {
-	return &Service{db: db, deployments: deployments, clusters: clusters}
+func New(db resource.DB, deployments *deployment.Manager, clusters Clusters, policy kubeconfig.Policy, renewAfter time.Duration) *Service {
+	return &Service{db: db, deployments: deployments, clusters: clusters, policy: policy, renewAfter: renewAfter, changed: make(chan struct{}, 1)}
 }
 
 // Declare adds the service's routes.
 func (s *Service) Declare(routes resource.Routes) {
-	resource.Serve(routes, clouds, resource.Hooks[cloud]{BeforeWrite: s.beforeCloud, BeforeDelete: s.deployments.Retire})
-	resource.Serve(routes, references, resource.Hooks[reference]{
-		BeforeWrite: func(ctx context.Context, c resource.Change[reference]) error {
-			if c.Old != nil && c.Old.Spec.cluster() == c.New.Spec.cluster() {
-				return nil
-			}
-			return s.requireIdle(ctx, c.Key, "its clusters")
-		},
-		BeforeDelete: func(ctx context.Context, key store.Key) error { return s.requireIdle(ctx, key, "its clusters") },
-	})
+	resource.Serve(routes, clouds, resource.Hooks[cloud]{BeforeWrite: s.beforeCloud, BeforeDelete: s.beforeDeleteCloud})
+	resource.Serve(routes, references, resource.Hooks[reference]{BeforeWrite: s.beforeReference, BeforeDelete: s.beforeDeleteReference})
+	resource.Serve(routes, quotas, resource.Hooks[quota]{BeforeWrite: s.beforeQuota})
+	resource.Serve(routes, permissions, resource.Hooks[permission]{})
+	resource.Serve(routes, kvPairs, resource.Hooks[pairs]{})
 	routes.Action(http.MethodPost, tree.CloudPath, "instantiate", s.instantiate)
+	routes.Action(http.MethodPost, tree.CloudPath, "update", s.update)
 	routes.Action(http.MethodPost, tree.CloudPath, "terminate", s.terminate)
+	routes.Action(http.MethodPost, tree.CloudPath, "stop", s.stop)
 	routes.Action(http.MethodGet, tree.CloudPath, "status", s.status)
+	routes.Action(http.MethodGet, references.Path, "kubeconfig", s.userKubeconfig)
 }
 
-// Reach returns the namespace and the clusters of an instantiated cloud.
-func (s *Service) Reach(ctx context.Context, name tree.Cloud) (namespace string, clusters []tree.Cluster, err error) {
+// Reach returns what an instantiated cloud gives its groups.
+func (s *Service) Reach(ctx context.Context, name tree.Cloud) (reach tree.Reach, err error) {
 	item, err := clouds.Get(ctx, s.db, name.Key())
 	if fault.NotFound.Is(err) {
-		return "", nil, fault.Invalid.Errorf("logical cloud %q does not exist in project %q", name.Name, name.Project)
+		return reach, fault.Invalid.Errorf("logical cloud %q does not exist in project %q", name.Name, name.Project)
 	}
 	if err != nil {
-		return "", nil, err
+		return reach, err
 	}
 	l, err := s.deployments.Load(ctx, name.Key())
 	if err != nil {
-		return "", nil, err
+		return reach, err
 	}
 	if !l.Live() {
-		return "", nil, fault.Conflict.Errorf("logical cloud %q is %s: instantiate it first", name.Name, l.State())
+		return reach, fault.Conflict.Errorf("logical cloud %q is %s: instantiate it first", name.Name, l.State())
 	}
+	reach.Namespace = item.Doc.Spec.Namespace
+	if item.Doc.Spec.Level == adminLevel {
+		reach.Clusters, err = s.referenced(ctx, name)
+		return reach, err
+	}
+	t, err := s.tenantOf(ctx, l)
+	if err != nil {
+		return reach, err
+	}
+	reach.Tenant, reach.Clusters = name.Key(), t.clusters
+	if t.lacking() == "" {
+		return reach, nil
+	}
+	snapshot, err := s.deployments.Inspect(ctx, l, "")
+	if err != nil {
+		return reach, err
+	}
+	kind := fault.Unfinished
+	if snapshot.Phase == deployment.PhaseInstantiateFailed {
+		kind = fault.Conflict
+	}
+	return reach, kind.Errorf("logical cloud %q cannot be used yet: %s", name.Name, cmp.Or(snapshot.Reason, t.lacking()))
+}
+
+// referenced returns the clusters that a cloud's references name, each once.
+func (s *Service) referenced(ctx context.Context, name tree.Cloud) (clusters []tree.Cluster, err error) {
 	docs, err := references.Docs(ctx, s.db, name.Key())
 	for _, doc := range docs {
 		clusters = append(clusters, doc.Spec.cluster())
 	}
-	return item.Doc.Spec.Namespace, clusters, err
+	slices.SortFunc(clusters, tree.Cluster.Compare)
+	return slices.Compact(clusters), err
 }
 
 func (s *Service) beforeCloud(ctx context.Context, c resource.Change[cloud]) error {
@@ -84,92 +117,66 @@ func (s *Service) beforeCloud(ctx context.Context, c resource.Change[cloud]) err
 		}
 		spec.Namespace = adminNamespace
 	}
-	if c.Old == nil || c.Old.Spec.Level == spec.Level {
+	if c.Old == nil || (c.Old.Spec.Level == spec.Level && c.Old.Spec.Namespace == spec.Namespace) {
 		return nil
 	}
-	return s.requireIdle(ctx, c.Key, "its level")
+	l, err := s.deployments.Load(ctx, c.Key)
+	if err != nil {
+		return err
+	}
+	if l.Live() {
+		return fault.Conflict.Errorf("logical cloud %q is instantiated: terminate it before changing its level or namespace", c.Key.Name())
+	}
+	return s.deployments.RequireRest(ctx, l)
 }
 
-func (s *Service) requireIdle(ctx context.Context, key store.Key, what string) error {
-	name := tree.CloudOf(key)
-	l, err := s.deployments.Load(ctx, name.Key())
-	if err == nil && l.Live() {
-		return fault.Conflict.Errorf("logical cloud %q is instantiated: terminate it before changing %s", name.Name, what)
+func (s *Service) beforeDeleteCloud(ctx context.Context, key store.Key) error {
+	if err := s.deployments.Retire(ctx, key); err != nil {
+		return err
+	}
+	return s.dropCredentials(ctx, key, nil)
+}
+
+func (s *Service) beforeReference(ctx context.Context, c resource.Change[reference]) error {
+	spec := &c.New.Spec
+	spec.Certificate = "" // output only
+	if c.Old != nil && c.Old.Spec.cluster() == spec.cluster() {
+		spec.Certificate = c.Old.Spec.Certificate
+		return nil
+	}
+	if c.Old != nil {
+		if err := s.beforeDeleteReference(ctx, c.Key); err != nil {
+			return err
+		}
+	}
+	// Otherwise instantiate checks, so that files may come in any order.
+	l, err := s.deployments.Load(ctx, c.Parent)
+	if err != nil || !l.Live() {
+		return err
+	}
+	return s.requireRegistered(ctx, spec.cluster())
+}
+
+func (s *Service) beforeDeleteReference(ctx context.Context, key store.Key) error {
+	item, err := references.Get(ctx, s.db, key)
+	if err != nil {
+		return err
+	}
+	return s.deployments.RequireFree(ctx, "", tree.CloudOf(key).MemberKey(item.Doc.Spec.cluster()))
+}
+
+func (s *Service) requireRegistered(ctx context.Context, cluster tree.Cluster) error {
+	exists, err := s.clusters.Exists(ctx, cluster)
+	if err == nil && !exists {
+		return fault.Invalid.Errorf("a cluster reference names the cluster %s, which is not registered", cluster)
 	}
 	return err
 }
 
-func (s *Service) instantiate(r *resource.Request) (*resource.Reply, error) {
-	return resource.Empty(http.StatusAccepted, s.deployments.Change(r.Context(), r.Key, nil, func(ctx context.Context, l *deployment.Lifecycle) error {
-		if l.Live() {
-			return fault.Conflict.Errorf("logical cloud %q is already instantiated", r.Key.Name())
-		}
-		if err := s.checkUsable(ctx, r.Key); err != nil {
-			return err
-		}
-		// An admin cloud puts nothing on its clusters.
-		draft := revision.Draft{Deployment: l.NextID()}
-		sealed, err := draft.Seal(ctx, s.db.ID)
-		if err != nil {
-			return err
-		}
-		l.Want(deployment.Instantiated, deployment.Revision{Deployment: draft.Deployment, Content: sealed.ID}, sealed.Content)
-		return sealed.Save(ctx, s.db.Store)
-	}))
-}
-
-func (s *Service) checkUsable(ctx context.Context, key store.Key) error {
-	item, err := clouds.Get(ctx, s.db, key)
-	if err != nil {
-		return err
+func (s *Service) beforeQuota(ctx context.Context, c resource.Change[quota]) error {
+	item, err := clouds.Get(ctx, s.db, c.Parent)
+	if err == nil && item.Doc.Spec.Level == adminLevel {
+		return fault.Invalid.Errorf("logical cloud %q is of level 0, which has no quotas", c.Parent.Name())
 	}
-	docs, err := references.Docs(ctx, s.db, key)
-	if err != nil {
-		return err
-	}
-	if len(docs) == 0 {
-		return fault.Invalid.Errorf("logical cloud %q has no cluster references", key.Name())
-	}
-	for _, doc := range docs {
-		exists, err := s.clusters.Exists(ctx, doc.Spec.cluster())
-		if err != nil {
-			return err
-		}
-		if !exists {
-			return fault.Invalid.Errorf("cluster reference %q names the cluster %s, which is not registered", doc.Metadata.Name, doc.Spec.cluster())
-		}
-	}
-	if item.Doc.Spec.Level != adminLevel {
-		return fault.Unsupported.Errorf(`logical clouds of level 1 cannot be instantiated: set spec.level to "0"`)
-	}
-	return nil
-}
-
-func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
-	return resource.Empty(http.StatusOK, fault.Await(r.Context(), func() error {
-		return s.deployments.Change(r.Context(), r.Key, nil, func(ctx context.Context, l *deployment.Lifecycle) error {
-			if !l.Live() {
-				return fault.Conflict.Errorf("logical cloud %q is %s, not instantiated", r.Key.Name(), l.State())
-			}
-			if err := s.deployments.RequireFree(ctx, r.Key, r.Key); err != nil {
-				return err
-			}
-			l.Terminate()
-			return nil
-		})
-	}))
-}
-
-func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
-	answer, err := status.Ask(r, s.deployments, s.db)
-	if err != nil {
-		return nil, err
-	}
-	// Only EMCO 22 has this route, so it has that dialect's spelling.
-	return resource.JSON(http.StatusOK, struct {
-		Project string           `json:"project"`
-		Name    string           `json:"name"`
-		States  status.States    `json:"states"`
-		Status  deployment.Phase `json:"deployedStatus,omitempty"`
-	}{tree.CloudOf(r.Key).Project, r.Key.Name(), answer.Overall.States, answer.Overall.Status})
+	return err
 }

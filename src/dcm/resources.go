@@ -1,8 +1,12 @@
 package dcm
 
 import (
-	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 
+	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"emco/src/internal/resource"
@@ -25,10 +29,12 @@ type cloudSpec struct {
 	Namespace string `json:"namespace"`
 	Level     string `json:"level"`
 	User      user   `json:"user"`
+	// Labels are those of the Namespace.
+	Labels map[string]string `json:"labels" v21:"-"`
 }
 
 type user struct {
-	Name string `json:"user-name"`
+	Name string `json:"user-name" v22:"userName"`
 	Type string `json:"type"`
 }
 
@@ -38,20 +44,88 @@ var clouds = resource.Kind[cloud]{
 		if c.Spec.Level != "" {
 			r.OneOf("spec.level", c.Spec.Level, adminLevel, tenantLevel)
 		}
-		if problems := validation.IsDNS1123Label(cmp.Or(c.Spec.Namespace, adminNamespace)); len(problems) > 0 {
-			r.Failf("spec.namespace", "%q is not the name of a namespace: %s", c.Spec.Namespace, problems[0])
-		}
+		validateNamespace(c.Spec.Namespace, r)
 		r.Text("spec.user.user-name", c.Spec.User.Name, 20)
 		r.Text("spec.user.type", c.Spec.User.Type, resource.MaxName)
+		if strings.HasPrefix(c.Spec.User.Name, "system:") {
+			r.Failf("spec.user.user-name", "names that begin with system: are Kubernetes' own")
+		}
+		for _, key := range slices.Sorted(maps.Keys(c.Spec.Labels)) {
+			if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(c.Spec.Labels[key])...); len(problems) > 0 {
+				r.Failf("spec.labels."+key, "%s", problems[0])
+			}
+		}
+	},
+	Refs: func(_ store.Key, c cloud) []store.Key {
+		if c.Spec.Level == adminLevel {
+			return nil
+		}
+		return []store.Key{tenants}
 	},
 }
+
+// tenants tags the logical clouds that have a user of their own.
+const tenants store.Key = "/tenants"
+
+// quota's spec is a ResourceQuota's hard limits.
+type quota = resource.Object[map[string]string]
+
+var quotas = resource.Kind[quota]{
+	Noun: "cluster quota", Path: tree.CloudPath + "/cluster-quotas/{quota}",
+	Validate: func(q *quota, r *resource.Rules) {
+		if q.Spec == nil {
+			r.Failf("spec", "is required")
+		}
+		maps.DeleteFunc(q.Spec, func(_, limit string) bool { return limit == "" }) // a GUI's way to leave it out
+		for _, key := range slices.Sorted(maps.Keys(q.Spec)) {
+			if _, err := quantity.ParseQuantity(q.Spec[key]); err != nil {
+				r.Failf("spec."+key, "%q is not a quantity such as 8 or 16Gi", q.Spec[key])
+			}
+		}
+	},
+}
+
+type permission = resource.Object[permissionSpec]
+
+type permissionSpec struct {
+	// Namespace is empty for a permission on the whole cluster.
+	Namespace string   `json:"namespace"`
+	APIGroups []string `json:"apiGroups"`
+	Resources []string `json:"resources"`
+	Verbs     []string `json:"verbs"`
+}
+
+var permissions = resource.Kind[permission]{
+	Noun: "user permission", Path: tree.CloudPath + "/user-permissions/{permission}",
+	Validate: func(p *permission, r *resource.Rules) {
+		validateNamespace(p.Spec.Namespace, r)
+		for i, list := range [][]string{p.Spec.APIGroups, p.Spec.Resources, p.Spec.Verbs} {
+			if len(list) == 0 {
+				r.Failf("spec."+[]string{"apiGroups", "resources", "verbs"}[i], "is required")
+			}
+		}
+	},
+}
+
+func validateNamespace(name string, r *resource.Rules) {
+	if problems := validation.IsDNS1123Label(name); name != "" && len(problems) > 0 {
+		r.Failf("spec.namespace", "%q is not the name of a namespace: %s", name, problems[0])
+	}
+}
+
+// pairs are stored only, and may hold any JSON.
+type pairs = resource.Object[struct {
+	KV []map[string]json.RawMessage `json:"kv"`
+}]
+
+var kvPairs = resource.Kind[pairs]{Noun: "key-value pair", Path: tree.CloudPath + "/kv-pairs/{pair}"}
 
 type reference = resource.Object[referenceSpec]
 
 type referenceSpec struct {
-	Provider       string `json:"cluster-provider"`
-	Cluster        string `json:"cluster-name"`
-	LoadBalancerIP string `json:"loadbalancer-ip"`
+	Provider       string `json:"cluster-provider" v22:"clusterProvider"`
+	Cluster        string `json:"cluster-name" v22:"cluster"`
+	LoadBalancerIP string `json:"loadbalancer-ip" v22:"loadBalancerIP"`
 	Certificate    string `json:"certificate"`
 }
 
@@ -65,7 +139,6 @@ var references = resource.Kind[reference]{
 		r.Name("spec.cluster-provider", c.Spec.Provider, resource.MaxName)
 		r.Name("spec.cluster-name", c.Spec.Cluster, resource.MaxName)
 		r.Text("spec.loadbalancer-ip", c.Spec.LoadBalancerIP, 16)
-		c.Spec.Certificate = "" // output only
 	},
 	Refs: func(_ store.Key, c reference) []store.Key { return []store.Key{c.Spec.cluster().Key()} },
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"emco/src/internal/revision"
 )
@@ -95,14 +94,9 @@ func (d definition) objects() ([]*revision.Object, error) {
 }
 
 func object[S any](apiVersion, kind string, meta metav1.ObjectMeta, spec S, treatment revision.Treatment) (*revision.Object, error) {
-	data, err := json.Marshal(struct {
+	return revision.ObjectOf(app, struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     S                 `json:"spec"`
-	}{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, meta, spec})
-	if err != nil {
-		return nil, err
-	}
-	manifest := &unstructured.Unstructured{}
-	return &revision.Object{App: app, Manifest: manifest, Treatment: treatment}, manifest.UnmarshalJSON(data)
+	}{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, meta, spec}, treatment)
 }

@@ -13,6 +13,7 @@ import (
 	"emco/src/internal/chart"
 	"emco/src/internal/deployment"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -23,6 +24,7 @@ var errCannotAsk = errors.New("it is rendered when the cluster answers")
 // chart has a question, and then all are at once.
 type asker struct {
 	deployments *deployment.Manager
+	tenant      store.Key
 	facts       func() map[tree.Cluster]clusterFacts
 
 	mu      sync.Mutex
@@ -42,10 +44,10 @@ type lookup struct {
 	question chart.Question
 }
 
-func newAsker(ctx context.Context, deployments *deployment.Manager, clusters []tree.Cluster) *asker {
-	a := &asker{deployments: deployments, lookups: map[lookup]chart.Answer{}, lost: map[tree.Cluster]string{}}
+func newAsker(ctx context.Context, deployments *deployment.Manager, clusters []tree.Cluster, tenant store.Key) *asker {
+	a := &asker{deployments: deployments, tenant: tenant, lookups: map[lookup]chart.Answer{}, lost: map[tree.Cluster]string{}}
 	a.facts = sync.OnceValue(func() map[tree.Cluster]clusterFacts {
-		response, err := deployments.Facts(ctx, clusters)
+		response, err := deployments.Facts(ctx, clusters, tenant)
 		all := map[tree.Cluster]clusterFacts{}
 		for i, cluster := range clusters {
 			if err != nil {
@@ -94,7 +96,7 @@ func (a *asker) lookup(ctx context.Context, l lookup, unreachable string) (chart
 	}
 	q := l.question
 	if unreachable == "" {
-		response, err := a.deployments.Lookup(ctx, l.cluster, &rsyncpb.Object{ApiVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name})
+		response, err := a.deployments.Lookup(ctx, tree.Access{Cluster: l.cluster, Tenant: a.tenant}, &rsyncpb.Object{ApiVersion: q.APIVersion, Kind: q.Kind, Namespace: q.Namespace, Name: q.Name})
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if err == nil {

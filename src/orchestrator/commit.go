@@ -115,14 +115,17 @@ func (s *Service) requireCloud(ctx context.Context, name tree.Group, m *made) er
 	if err != nil {
 		return err
 	}
-	_, members, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: m.inputs.Cloud})
+	reach, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: m.inputs.Cloud})
 	if err != nil {
 		return err
 	}
 	if item.Doc.Spec.Cloud != m.inputs.Cloud {
 		return fault.Conflict.Errorf("the group names the logical cloud %q, but the revision is for %q", item.Doc.Spec.Cloud, m.inputs.Cloud)
 	}
-	slices.SortFunc(members, tree.Cluster.Compare)
+	if reach.Tenant != m.inputs.Tenant || reach.Namespace != m.inputs.Namespace {
+		return fault.Conflict.Errorf("the logical cloud %q has changed while the revision was made", m.inputs.Cloud)
+	}
+	members := slices.SortedFunc(slices.Values(reach.Clusters), tree.Cluster.Compare)
 	for _, target := range m.Content.Targets {
 		if _, member := slices.BinarySearchFunc(members, target.Cluster, tree.Cluster.Compare); !member {
 			return fault.Conflict.Errorf("the cluster %s is no longer in the logical cloud %q", target.Cluster, m.inputs.Cloud)

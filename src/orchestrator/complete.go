@@ -64,7 +64,7 @@ func (s *Service) complete(ctx context.Context, group store.Key) error {
 		return err
 	}
 	waiting := content.WaitingClusters()
-	asker := newAsker(ctx, s.deployments, waiting)
+	asker := newAsker(ctx, s.deployments, waiting, content.Tenant)
 	if !slices.ContainsFunc(waiting, func(c tree.Cluster) bool { return asker.facts()[c].unreachable == "" }) {
 		return nil
 	}

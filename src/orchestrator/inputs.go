@@ -24,6 +24,7 @@ type inputs struct {
 	CompositeProfile string       `json:"compositeProfile"`
 	Cloud            string       `json:"logicalCloud"`
 	Namespace        string       `json:"namespace"`
+	Tenant           store.Key    `json:"tenant,omitempty"`
 	Release          string       `json:"release"`
 	Apps             []appInputs  `json:"apps"`
 	Actions          []actionCall `json:"actions,omitempty"`
@@ -97,11 +98,11 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 		return in, fault.Invalid.Errorf("spec.version of the group is the Helm release name: %q must be at most %d lower-case letters, digits, '-' and '.'",
 			in.Release, maxRelease)
 	}
-	namespace, members, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: spec.Cloud})
+	reach, err := s.clouds.Reach(ctx, tree.Cloud{Project: name.Project, Name: spec.Cloud})
 	if err != nil {
 		return in, err
 	}
-	in.Namespace = namespace
+	in.Namespace, in.Tenant = reach.Namespace, reach.Tenant
 	if err := s.readApps(ctx, name, spec, &in); err != nil {
 		return in, err
 	}
@@ -112,7 +113,7 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 	if err != nil {
 		return in, err
 	}
-	if err := s.readPlacement(ctx, name, placementName, members, &in); err != nil {
+	if err := s.readPlacement(ctx, name, placementName, reach.Clusters, &in); err != nil {
 		return in, err
 	}
 	in.Actions, err = s.freezeActions(ctx, name, selected, previous.Actions)

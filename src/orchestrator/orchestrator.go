@@ -22,8 +22,8 @@ type Labels interface {
 
 // Clouds knows the logical clouds.
 type Clouds interface {
-	// Reach returns the namespace and clusters of a cloud, or why it cannot be used.
-	Reach(ctx context.Context, cloud tree.Cloud) (namespace string, clusters []tree.Cluster, err error)
+	// Reach returns what a cloud gives its groups, or why it cannot be used.
+	Reach(ctx context.Context, cloud tree.Cloud) (tree.Reach, error)
 }
 
 // Service is the orchestrator.

@@ -38,17 +38,24 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if err != nil {
 		return nil, err
 	}
+	if !l.RunsAs(in.Tenant) {
+		return nil, fault.Conflict.Errorf("the deployment runs as another user than that of the logical cloud %q: terminate it first", in.Cloud)
+	}
 	return s.build(ctx, name, in, previous, renderer{
-		asker: newAsker(ctx, s.deployments, in.clusters()), frozen: func(tree.Cluster) bool { return false },
+		asker: newAsker(ctx, s.deployments, in.clusters(), in.Tenant), frozen: func(tree.Cluster) bool { return false },
 	}, l)
 }
 
 // build is the pipeline from the frozen inputs on. base is what all apps' renderers share.
 func (s *Service) build(ctx context.Context, name tree.Group, in, previous inputs, base renderer, l *deployment.Lifecycle) (*made, error) {
+	cloud := tree.Cloud{Project: name.Project, Name: in.Cloud}
 	draft := &revision.Draft{
-		Deployment: l.NextID(), Namespace: in.Namespace, Apps: in.appNames(),
-		Holds: []revision.Hold{{Key: tree.Cloud{Project: name.Project, Name: in.Cloud}.Key()}},
+		Deployment: l.NextID(), Namespace: in.Namespace, Tenant: in.Tenant, Apps: in.appNames(),
+		Holds: []revision.Hold{{Key: cloud.Key()}},
 		Needs: map[string][]revision.Need{}, Waiting: map[tree.Cluster]revision.Waiting{}, Attached: map[store.BlobID][]byte{},
+	}
+	for _, cluster := range in.clusters() {
+		draft.Holds = append(draft.Holds, revision.Hold{Key: cloud.MemberKey(cluster)})
 	}
 	base.Service, base.in, base.installed = s, in, s.deployments.Installed(ctx, l)
 	if err := renderAll(ctx, base, previous, draft); err != nil {

@@ -144,6 +144,10 @@ func (u *unit) reached() bool {
 	return u.ledger.Goal == u.goal() && (u.ledger.Done || u.ledger.blank()) && !u.waiting()
 }
 
+func (u *unit) access() tree.Access {
+	return tree.Access{Cluster: u.cluster, Tenant: u.deployment.want.Tenant}
+}
+
 func (u *unit) waiting() bool { return u.deployment.want.Waiting[u.cluster] != nil }
 
 // paused reports whether the unit's cluster is to be left as it is.

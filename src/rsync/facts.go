@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/kube"
 )
@@ -23,8 +24,9 @@ const (
 )
 
 // learn asks a cluster for its facts, and stores them for when it is away.
-func (e *engine) learn(ctx context.Context, name tree.Cluster) error {
-	cluster, err := e.clusters.get(ctx, name)
+func (e *engine) learn(ctx context.Context, access tree.Access) error {
+	name := access.Cluster
+	cluster, err := e.clusters.get(ctx, access)
 	if err != nil {
 		return err
 	}
@@ -51,10 +53,10 @@ func (e *engine) learn(ctx context.Context, name tree.Cluster) error {
 
 // learnLater learns the facts of a cluster that no chart has asked about yet.
 // The caller holds the mutex, and is a worker.
-func (e *engine) learnLater(name tree.Cluster) {
-	if !e.learning[name] {
-		e.learning[name] = true
-		e.workers.Go(func() { _ = e.learn(e.ctx, name) }) // a render that needs them asks again
+func (e *engine) learnLater(access tree.Access) {
+	if !e.learning[access.Cluster] {
+		e.learning[access.Cluster] = true
+		e.workers.Go(func() { _ = e.learn(e.ctx, access) }) // a render that needs them asks again
 	}
 }
 
@@ -69,14 +71,14 @@ func (e *engine) shared(facts kube.Facts) kube.Facts {
 	return facts
 }
 
-func (e *engine) factsOf(ctx context.Context, clusters []tree.Cluster) *rsyncpb.FactsResponse {
+func (e *engine) factsOf(ctx context.Context, clusters []tree.Cluster, tenant store.Key) *rsyncpb.FactsResponse {
 	response := &rsyncpb.FactsResponse{Clusters: make([]*rsyncpb.ClusterFacts, len(clusters))}
 	var asks errgroup.Group
 	asks.SetLimit(factsAtOnce)
 	for i, cluster := range clusters {
 		response.Clusters[i] = &rsyncpb.ClusterFacts{}
 		asks.Go(func() error {
-			if err := e.learn(ctx, cluster); err != nil {
+			if err := e.learn(ctx, tree.Access{Cluster: cluster, Tenant: tenant}); err != nil {
 				response.Clusters[i].Unreachable = err.Error()
 			}
 			return nil

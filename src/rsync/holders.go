@@ -84,7 +84,7 @@ func (e *engine) adopt(u *unit, l ledger) {
 		}
 	}
 	u.ledger, u.claimed = l, nil
-	u.interest = e.health.Follow(u.interest, u.cluster, l.Inventory)
+	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)
 	}

@@ -78,7 +78,7 @@ func (e *engine) lacking(u unitView, list revision.List, need revision.Need) str
 	if i < 0 || !need.Ready {
 		return ""
 	}
-	for _, s := range u.sightings(e.health, list, e.clusters.contact(u.cluster).Err) {
+	for _, s := range u.sightings(e.health, list, e.clusters.contact(u.access()).Err) {
 		if o := s.GetObject(); o.GetApp() == need.App && s.GetState() != rsyncpb.Sighting_STATE_READY && s.GetReason() != toBeDeleted {
 			return fmt.Sprintf("waiting for app %s to be ready on cluster %s: %s %s: %s", need.App, u.cluster, o.GetKind(), o.GetName(), s.GetReason())
 		}

@@ -11,13 +11,13 @@ import (
 	"emco/src/rsync/internal/kube"
 )
 
-// pool shares one connection to a cluster among all deployments.
+// pool shares one connection to a cluster among all deployments with one credential.
 type pool struct {
 	credentials Credentials
 	policy      kubeconfig.Policy
 
 	mu          sync.Mutex
-	connections map[tree.Cluster]connection
+	connections map[tree.Access]connection
 }
 
 type connection struct {
@@ -26,11 +26,11 @@ type connection struct {
 }
 
 func newPool(credentials Credentials, policy kubeconfig.Policy) *pool {
-	return &pool{credentials: credentials, policy: policy, connections: map[tree.Cluster]connection{}}
+	return &pool{credentials: credentials, policy: policy, connections: map[tree.Access]connection{}}
 }
 
 // get returns a connection under the cluster's present kubeconfig.
-func (p *pool) get(ctx context.Context, cluster tree.Cluster) (*kube.Cluster, error) {
+func (p *pool) get(ctx context.Context, cluster tree.Access) (*kube.Cluster, error) {
 	data, err := p.credentials.Kubeconfig(ctx, cluster)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (p *pool) get(ctx context.Context, cluster tree.Cluster) (*kube.Cluster, er
 }
 
 // contact returns how the last request to a cluster went.
-func (p *pool) contact(cluster tree.Cluster) kube.Contact {
+func (p *pool) contact(cluster tree.Access) kube.Contact {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c, ok := p.connections[cluster]; ok {

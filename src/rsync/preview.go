@@ -55,7 +55,7 @@ func (e *engine) preview(ctx context.Context, id string, w want, drafts *revisio
 	group.SetLimit(previewsAtOnce)
 	for i, cluster := range slices.SortedFunc(maps.Keys(units), tree.Cluster.Compare) {
 		u := units[cluster]
-		u.goal = w.Goals[cluster]
+		u.goal, u.tenant = w.Goals[cluster], w.Tenant
 		group.Go(func() (err error) {
 			previews[i], err = p.cluster(ctx, u)
 			return err
@@ -104,7 +104,7 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]plan.Change, *kube.Round, error) {
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
-	s, err := p.situate(ctx, u.cluster, u.goal, list, u.ledger.Inventory)
+	s, err := p.situate(ctx, u.access(), u.goal, list, u.ledger.Inventory)
 	if err != nil {
 		return nil, nil, err
 	}

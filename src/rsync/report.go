@@ -8,6 +8,7 @@ import (
 
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/plan"
 )
@@ -20,6 +21,7 @@ type view struct {
 
 type unitView struct {
 	cluster tree.Cluster
+	tenant  store.Key
 	goal    goal
 	ledger  ledger
 	done    bool
@@ -27,6 +29,8 @@ type unitView struct {
 	// waiting has the apps of a cluster whose goal is not known yet.
 	waiting []string
 }
+
+func (u unitView) access() tree.Access { return tree.Access{Cluster: u.cluster, Tenant: u.tenant} }
 
 func (e *engine) view(id string) (view, bool) {
 	e.mu.Lock()
@@ -38,7 +42,7 @@ func (e *engine) view(id string) (view, bool) {
 	v := view{want: d.want}
 	for _, u := range d.units {
 		v.units = append(v.units, unitView{
-			cluster: u.cluster, goal: u.goal(), ledger: u.ledger, done: u.done(), trouble: u.trouble, waiting: d.want.Waiting[u.cluster],
+			cluster: u.cluster, tenant: d.want.Tenant, goal: u.goal(), ledger: u.ledger, done: u.done(), trouble: u.trouble, waiting: d.want.Waiting[u.cluster],
 		})
 	}
 	return v, true
@@ -48,7 +52,7 @@ func (e *engine) report(ctx context.Context, v view, live bool) (*rsyncpb.Report
 	response := &rsyncpb.ReportResponse{Generation: v.want.Generation}
 	for _, u := range v.units {
 		report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done, Reason: u.trouble}
-		contact := e.clusters.contact(u.cluster)
+		contact := e.clusters.contact(u.access())
 		switch {
 		case contact.Err != nil:
 			report.Connectivity, report.Reason = rsyncpb.ClusterReport_CONNECTIVITY_RETRYING, contact.Err.Error()

@@ -24,7 +24,7 @@ import (
 
 // Credentials gives the kubeconfig of a cluster.
 type Credentials interface {
-	Kubeconfig(ctx context.Context, cluster tree.Cluster) ([]byte, error)
+	Kubeconfig(ctx context.Context, access tree.Access) ([]byte, error)
 }
 
 // Service is the gRPC service. It answers while Run is working.
@@ -160,7 +160,7 @@ func (s *Service) Fetch(ctx context.Context, request *rsyncpb.FetchRequest) (*rs
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	objects, err := s.clusters.fetch(ctx, cluster, request.GetObjects())
+	objects, err := s.clusters.fetch(ctx, tree.Access{Cluster: cluster, Tenant: store.Key(request.GetTenant())}, request.GetObjects())
 	return &rsyncpb.FetchResponse{Objects: objects}, unavailable(err)
 }
 
@@ -194,7 +194,7 @@ func (s *Service) Facts(ctx context.Context, request *rsyncpb.FactsRequest) (*rs
 			return nil, status.Error(codes.InvalidArgument, err.Error())
 		}
 	}
-	return e.factsOf(ctx, clusters), nil
+	return e.factsOf(ctx, clusters, store.Key(request.GetTenant())), nil
 }
 
 // Lookup implements rsyncpb.RsyncServer.
@@ -205,13 +205,27 @@ func (s *Service) Lookup(ctx context.Context, request *rsyncpb.LookupRequest) (*
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	cluster, err := s.clusters.get(ctx, name)
+	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name, Tenant: store.Key(request.GetTenant())})
 	if err != nil {
 		return nil, unavailable(err)
 	}
 	o := request.GetObject()
 	found, refusal, err := cluster.Lookup(ctx, schema.FromAPIVersionAndKind(o.GetApiVersion(), o.GetKind()), o.GetNamespace(), o.GetName())
 	return &rsyncpb.LookupResponse{Found: found, Refusal: refusal}, unavailable(err)
+}
+
+// Sign implements rsyncpb.RsyncServer.
+func (s *Service) Sign(ctx context.Context, request *rsyncpb.SignRequest) (*rsyncpb.SignResponse, error) {
+	name, err := tree.ParseCluster(request.GetCluster())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	certificate, err := cluster.Sign(ctx, request.GetRequest())
+	return &rsyncpb.SignResponse{Certificate: certificate}, unavailable(err)
 }
 
 var errUnknown = status.Error(codes.NotFound, "rsync does not know this deployment")

@@ -45,7 +45,7 @@ func (u unitView) sightings(hub *health.Hub, list revision.List, unreachable err
 			return
 		}
 		if item := inv.Items[id]; item.UID != "" {
-			verdict, pods = hub.Judge(u.cluster, id, item)
+			verdict, pods = hub.Judge(u.access(), id, item)
 		}
 		if behind != "" {
 			verdict.State, verdict.Reason = min(verdict.State, health.Unready), cmp.Or(u.note(id, app).Reason, behind)
@@ -75,7 +75,7 @@ func (u unitView) sightings(hub *health.Hub, list revision.List, unreachable err
 }
 
 // fetch reads live objects for a user to look at.
-func (p *pool) fetch(ctx context.Context, name tree.Cluster, objects []*rsyncpb.Object) ([][]byte, error) {
+func (p *pool) fetch(ctx context.Context, name tree.Access, objects []*rsyncpb.Object) ([][]byte, error) {
 	cluster, err := p.get(ctx, name)
 	if err != nil {
 		return nil, err

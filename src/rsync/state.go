@@ -28,6 +28,7 @@ type want struct {
 	Generation int64                 `json:"generation"`
 	Revision   string                `json:"revision,omitempty"`
 	Owner      store.Key             `json:"owner"`
+	Tenant     store.Key             `json:"tenant,omitempty"`
 	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
 	// Waiting has the apps of the clusters whose goal is not known yet.
 	Waiting  map[tree.Cluster][]string `json:"waiting,omitempty"`
@@ -61,7 +62,7 @@ func (l ledger) blank() bool {
 func wantOf(request *rsyncpb.WantRequest) (want, error) {
 	w := want{
 		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
-		Stopped: request.GetStopped(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
+		Stopped: request.GetStopped(), Tenant: store.Key(request.GetTenant()), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
 		Goals: map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
 	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {

@@ -57,7 +57,7 @@ func (e *engine) next(u *unit) (want, bool) {
 	}
 	u.working = false
 	if u.reached() {
-		e.learnLater(u.cluster)
+		e.learnLater(u.access())
 		u.trouble = ""
 		if u.ledger.blank() {
 			delete(d.units, u.cluster)
@@ -94,7 +94,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	if err != nil {
 		return false, err
 	}
-	s, err := e.situate(ctx, u.cluster, g, list, u.ledger.Inventory) // only this goroutine replaces the ledger
+	s, err := e.situate(ctx, tree.Access{Cluster: u.cluster, Tenant: w.Tenant}, g, list, u.ledger.Inventory) // only this goroutine replaces the ledger
 	if err != nil {
 		return false, err
 	}
@@ -139,7 +139,7 @@ type situation struct {
 	inventory plan.Inventory
 }
 
-func (e *engine) situate(ctx context.Context, name tree.Cluster, g goal, list revision.List, inv plan.Inventory) (s situation, err error) {
+func (e *engine) situate(ctx context.Context, name tree.Access, g goal, list revision.List, inv plan.Inventory) (s situation, err error) {
 	if s.cluster, err = e.clusters.get(ctx, name); err != nil {
 		return s, err
 	}

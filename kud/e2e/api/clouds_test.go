@@ -21,10 +21,9 @@ func TestCloudStateMachine(t *testing.T) {
 	w.post(cloud+"/instantiate", "").Is(202)
 	assert.Equal(t, "Instantiated", w.status(cloud, "").DeployedStatus)
 	w.post(cloud+"/instantiate", "").Is(409, "already")
-	w.post(references, harness.Doc("oslo", w.reference("oslo"))).Is(409, "terminate")
-	w.put(reference, harness.Doc("riga", w.reference("oslo"))).Is(409, "terminate")
+	w.post(references, harness.Doc("absent", w.reference("absent"))).Is(400, "not registered")
+	w.delete(w.create(references, "oslo", w.reference("oslo"))).Is(204)
 	w.put(cloud, harness.Doc("second", `{"level":"1","namespace":"shop","user":{"user-name":"dana"}}`)).Is(409, "terminate")
-	w.delete(reference).Is(409, "terminate")
 	w.delete(cloud).Is(409)
 	w.delete(cluster).Is(409, "second")
 

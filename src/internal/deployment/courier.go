@@ -167,7 +167,7 @@ func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
 	request := &rsyncpb.WantRequest{
 		Deployment: l.Run.ID, Generation: l.Run.Generation, Revision: l.Current().Instance,
 		Owner: string(l.Owner), Targets: targetsOf(content), Stopped: l.Run.Stopped,
-		Attempt: l.Run.Attempt, Rollback: l.Run.Rollback,
+		Tenant: string(l.Run.Tenant), Attempt: l.Run.Attempt, Rollback: l.Run.Rollback,
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -50,8 +50,8 @@ func (m *Manager) Installed(ctx context.Context, l *Lifecycle) map[tree.Cluster]
 }
 
 // Fetch reads sighted objects from their cluster. One that has gone is empty.
-func (m *Manager) Fetch(ctx context.Context, cluster tree.Cluster, objects []Object) ([][]byte, error) {
-	request := &rsyncpb.FetchRequest{Cluster: cluster.String()}
+func (m *Manager) Fetch(ctx context.Context, cluster tree.Access, objects []Object) ([][]byte, error) {
+	request := &rsyncpb.FetchRequest{Cluster: cluster.String(), Tenant: string(cluster.Tenant)}
 	for _, o := range objects {
 		request.Objects = append(request.Objects, &rsyncpb.Object{ApiVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
 	}
@@ -194,7 +194,7 @@ func (m *Manager) list(ctx context.Context, s Snapshot, state Delivery) (Snapsho
 		if err != nil {
 			return s, err
 		}
-		cluster := Cluster{Cluster: target.Cluster, Namespace: target.Namespace, Connectivity: Unknown, Objects: make([]Object, len(list.Entries))}
+		cluster := Cluster{Cluster: target.Cluster, Tenant: content.Tenant, Namespace: target.Namespace, Connectivity: Unknown, Objects: make([]Object, len(list.Entries))}
 		if target.Waiting != nil && state != ObjectDeleted {
 			cluster.Waiting, cluster.Reason = target.Waiting.Apps, target.Waiting.Reason
 		}

@@ -81,6 +81,8 @@ type Revision struct {
 type Run struct {
 	ID         string `json:"id"`
 	Generation int64  `json:"generation"`
+	// Tenant is that of all its revisions, as only that user may remove what it has made.
+	Tenant store.Key `json:"tenant,omitempty"`
 	// Wanted is the content of the last revision, or empty after terminate.
 	Wanted  store.BlobID `json:"wanted,omitempty"`
 	Stopped bool         `json:"stopped,omitempty"`
@@ -125,6 +127,9 @@ func (l *Lifecycle) Wanted() store.BlobID {
 	}
 	return l.Run.Wanted
 }
+
+// RunsAs reports whether the next revision may be that of a tenant.
+func (l *Lifecycle) RunsAs(tenant store.Key) bool { return l.ended() || l.Run.Tenant == tenant }
 
 // Live reports whether a revision is wanted.
 func (l *Lifecycle) Live() bool { return l.Wanted() != "" }
@@ -178,7 +183,7 @@ func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revi
 	follows := l.Live() && l.State() != Approved // a run that was just handed over starts a series
 	if l.ended() {
 		r.Instance = r.Deployment
-		l.Run = &Run{ID: r.Deployment, Local: true}
+		l.Run = &Run{ID: r.Deployment, Tenant: content.Tenant, Local: true}
 	}
 	r.Instance, r.Time = cmp.Or(r.Instance, newID()), time.Now().UTC()
 	if r.Number, r.Series = 1, r.Instance; follows {

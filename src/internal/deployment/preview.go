@@ -15,7 +15,7 @@ import (
 // change on each cluster.
 func (m *Manager) Preview(ctx context.Context, owner store.Key, deployment string, sealed *revision.Sealed) ([]*rsyncpb.ClusterPreview, error) {
 	request := &rsyncpb.PreviewRequest{
-		Want:  &rsyncpb.WantRequest{Deployment: deployment, Generation: 1, Owner: string(owner), Targets: targetsOf(sealed.Content)},
+		Want:  &rsyncpb.WantRequest{Deployment: deployment, Generation: 1, Owner: string(owner), Tenant: string(sealed.Content.Tenant), Targets: targetsOf(sealed.Content)},
 		Blobs: map[string][]byte{},
 	}
 	for id, data := range sealed.Blobs {

@@ -69,11 +69,14 @@ type Snapshot struct {
 // Cluster is an instance's state on one cluster.
 type Cluster struct {
 	tree.Cluster
+	Tenant store.Key
 	// Namespace is that of the objects that state none.
 	Namespace    string
 	Connectivity Connectivity
 	Reason       string
 	Objects      []Object
+	// Done is set if rsync has reported the cluster as wanted.
+	Done bool
 	// Waiting has the apps that cannot be rendered for the cluster yet.
 	Waiting []string
 	// Sightings are the objects and their pods as the cluster has them, if asked for.
@@ -104,7 +107,7 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 	}
 	for cluster, r := range dropped {
 		if !r.GetDone() {
-			s.Clusters = append(s.Clusters, Cluster{Cluster: cluster})
+			s.Clusters = append(s.Clusters, Cluster{Cluster: cluster, Tenant: run.Tenant})
 		}
 	}
 	slices.SortFunc(s.Clusters, func(a, b Cluster) int { return a.Compare(b.Cluster) })
@@ -117,7 +120,7 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 		if r == nil {
 			continue
 		}
-		if run.Wanted == "" {
+		if c.Done = r.GetDone(); run.Wanted == "" {
 			c.Waiting = nil
 		}
 		if c.Connectivity = connectivities[r.GetConnectivity()]; c.Waiting == nil {

@@ -25,6 +25,7 @@ type Draft struct {
 	Deployment string
 	// Namespace receives the objects that state none.
 	Namespace string
+	Tenant    store.Key
 	// Apps names every app, also one that has no objects.
 	Apps     []string
 	Needs    map[string][]Need
@@ -78,4 +79,14 @@ func (d *Draft) Networking(o *Object) (workload.Networking, error) {
 		return workload.Networking{}, nil
 	}
 	return template.Networking(cmp.Or(o.Manifest.GetNamespace(), d.Namespace))
+}
+
+// ObjectOf returns the object of a value that is written as a manifest in JSON.
+func ObjectOf[T any](app string, manifest T, treatment Treatment) (*Object, error) {
+	data, err := json.Marshal(manifest)
+	if err != nil {
+		return nil, err
+	}
+	o := &Object{App: app, Manifest: &unstructured.Unstructured{}, Treatment: treatment}
+	return o, o.Manifest.UnmarshalJSON(data)
 }

@@ -18,6 +18,8 @@ import (
 type Content struct {
 	// Targets are ordered by cluster.
 	Targets []Target `json:"targets"`
+	// Tenant is the logical cloud whose user delivers it, unless the admin does.
+	Tenant store.Key `json:"tenant,omitempty"`
 	// Holds lists what must stay, or stay free, while the revision is wanted.
 	Holds []Hold `json:"holds,omitempty"`
 	// Inputs are the frozen intents, in a form that belongs to the service that

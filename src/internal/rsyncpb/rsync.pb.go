@@ -304,7 +304,10 @@ type WantRequest struct {
 	// Runs rollback hooks in place of upgrade hooks.
 	Rollback bool `protobuf:"varint,7,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// Rises with each request of a user. A failed hook runs again only then.
-	Attempt       int64 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Attempt int64 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The path of the logical cloud whose user acts. Without one, here and in the
+	// other requests, the clusters' admin does.
+	Tenant        string `protobuf:"bytes,9,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +396,13 @@ func (x *WantRequest) GetAttempt() int64 {
 		return x.Attempt
 	}
 	return 0
+}
+
+func (x *WantRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 type Target struct {
@@ -1101,6 +1111,7 @@ type FetchRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Objects       []*Object              `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	Tenant        string                 `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1147,6 +1158,13 @@ func (x *FetchRequest) GetObjects() []*Object {
 		return x.Objects
 	}
 	return nil
+}
+
+func (x *FetchRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 type FetchResponse struct {
@@ -1441,6 +1459,7 @@ func (x *Change) GetEvent() string {
 type FactsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Clusters      []string               `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Tenant        string                 `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1480,6 +1499,13 @@ func (x *FactsRequest) GetClusters() []string {
 		return x.Clusters
 	}
 	return nil
+}
+
+func (x *FactsRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 type FactsResponse struct {
@@ -1664,6 +1690,7 @@ type LookupRequest struct {
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// No name asks for a list, and no namespace for one of all namespaces.
 	Object        *Object `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
+	Tenant        string  `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1710,6 +1737,13 @@ func (x *LookupRequest) GetObject() *Object {
 		return x.Object
 	}
 	return nil
+}
+
+func (x *LookupRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
 }
 
 type LookupResponse struct {
@@ -1766,11 +1800,109 @@ func (x *LookupResponse) GetRefusal() string {
 	return ""
 }
 
+type SignRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A certificate request in PEM.
+	Request       []byte `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignRequest) Reset() {
+	*x = SignRequest{}
+	mi := &file_rsync_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignRequest) ProtoMessage() {}
+
+func (x *SignRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignRequest.ProtoReflect.Descriptor instead.
+func (*SignRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SignRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *SignRequest) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type SignResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In PEM.
+	Certificate   []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignResponse) Reset() {
+	*x = SignResponse{}
+	mi := &file_rsync_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignResponse) ProtoMessage() {}
+
+func (x *SignResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignResponse.ProtoReflect.Descriptor instead.
+func (*SignResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SignResponse) GetCertificate() []byte {
+	if x != nil {
+		return x.Certificate
+	}
+	return nil
+}
+
 var File_rsync_proto protoreflect.FileDescriptor
 
 const file_rsync_proto_rawDesc = "" +
 	"\n" +
-	"\vrsync.proto\x12\remco.rsync.v1\"\x80\x02\n" +
+	"\vrsync.proto\x12\remco.rsync.v1\"\x98\x02\n" +
 	"\vWantRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -1783,7 +1915,8 @@ const file_rsync_proto_rawDesc = "" +
 	"\astopped\x18\x05 \x01(\bR\astopped\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\tR\brevision\x12\x1a\n" +
 	"\brollback\x18\a \x01(\bR\brollback\x12\x18\n" +
-	"\aattempt\x18\b \x01(\x03R\aattempt\"n\n" +
+	"\aattempt\x18\b \x01(\x03R\aattempt\x12\x16\n" +
+	"\x06tenant\x18\t \x01(\tR\x06tenant\"n\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1854,10 +1987,11 @@ const file_rsync_proto_rawDesc = "" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name\"Y\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\"q\n" +
 	"\fFetchRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
-	"\aobjects\x18\x02 \x03(\v2\x15.emco.rsync.v1.ObjectR\aobjects\")\n" +
+	"\aobjects\x18\x02 \x03(\v2\x15.emco.rsync.v1.ObjectR\aobjects\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\")\n" +
 	"\rFetchResponse\x12\x18\n" +
 	"\aobjects\x18\x01 \x03(\fR\aobjects\"\xba\x01\n" +
 	"\x0ePreviewRequest\x12.\n" +
@@ -1891,9 +2025,10 @@ const file_rsync_proto_rawDesc = "" +
 	"\fRESTART_NONE\x10\x00\x12\x13\n" +
 	"\x0fRESTART_ROLLING\x10\x01\x12\x16\n" +
 	"\x12RESTART_STOP_FIRST\x10\x02\x12\x0f\n" +
-	"\vRESTART_END\x10\x03\"*\n" +
+	"\vRESTART_END\x10\x03\"B\n" +
 	"\fFactsRequest\x12\x1a\n" +
-	"\bclusters\x18\x01 \x03(\tR\bclusters\"t\n" +
+	"\bclusters\x18\x01 \x03(\tR\bclusters\x12\x16\n" +
+	"\x06tenant\x18\x02 \x01(\tR\x06tenant\"t\n" +
 	"\rFactsResponse\x127\n" +
 	"\bclusters\x18\x01 \x03(\v2\x1b.emco.rsync.v1.ClusterFactsR\bclusters\x12*\n" +
 	"\x05facts\x18\x02 \x03(\v2\x14.emco.rsync.v1.FactsR\x05facts\"U\n" +
@@ -1905,13 +2040,19 @@ const file_rsync_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05major\x18\x02 \x01(\tR\x05major\x12\x14\n" +
 	"\x05minor\x18\x03 \x01(\tR\x05minor\x12\x12\n" +
-	"\x04apis\x18\x04 \x03(\tR\x04apis\"X\n" +
+	"\x04apis\x18\x04 \x03(\tR\x04apis\"p\n" +
 	"\rLookupRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12-\n" +
-	"\x06object\x18\x02 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\"@\n" +
+	"\x06object\x18\x02 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"@\n" +
 	"\x0eLookupResponse\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\fR\x05found\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal2\xb2\x04\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"A\n" +
+	"\vSignRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
+	"\arequest\x18\x02 \x01(\fR\arequest\"0\n" +
+	"\fSignResponse\x12 \n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\xf3\x04\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
 	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12A\n" +
@@ -1920,7 +2061,8 @@ const file_rsync_proto_rawDesc = "" +
 	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
 	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponse\x12B\n" +
 	"\x05Facts\x12\x1b.emco.rsync.v1.FactsRequest\x1a\x1c.emco.rsync.v1.FactsResponse\x12E\n" +
-	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
+	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponse\x12?\n" +
+	"\x04Sign\x12\x1a.emco.rsync.v1.SignRequest\x1a\x1b.emco.rsync.v1.SignResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
 
 var (
 	file_rsync_proto_rawDescOnce sync.Once
@@ -1935,7 +2077,7 @@ func file_rsync_proto_rawDescGZIP() []byte {
 }
 
 var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_rsync_proto_goTypes = []any{
 	(ClusterReport_Connectivity)(0), // 0: emco.rsync.v1.ClusterReport.Connectivity
 	(Sighting_State)(0),             // 1: emco.rsync.v1.Sighting.State
@@ -1967,7 +2109,9 @@ var file_rsync_proto_goTypes = []any{
 	(*Facts)(nil),                   // 27: emco.rsync.v1.Facts
 	(*LookupRequest)(nil),           // 28: emco.rsync.v1.LookupRequest
 	(*LookupResponse)(nil),          // 29: emco.rsync.v1.LookupResponse
-	nil,                             // 30: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(*SignRequest)(nil),             // 30: emco.rsync.v1.SignRequest
+	(*SignResponse)(nil),            // 31: emco.rsync.v1.SignResponse
+	nil,                             // 32: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
 	6,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
@@ -1981,7 +2125,7 @@ var file_rsync_proto_depIdxs = []int32{
 	2,  // 8: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
 	17, // 9: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
 	5,  // 10: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	30, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	32, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
 	22, // 12: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
 	23, // 13: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
 	17, // 14: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
@@ -1998,16 +2142,18 @@ var file_rsync_proto_depIdxs = []int32{
 	20, // 25: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
 	24, // 26: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
 	28, // 27: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
-	7,  // 28: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	9,  // 29: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	11, // 30: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	13, // 31: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	19, // 32: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	21, // 33: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	25, // 34: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
-	29, // 35: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
-	28, // [28:36] is the sub-list for method output_type
-	20, // [20:28] is the sub-list for method input_type
+	30, // 28: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
+	7,  // 29: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	9,  // 30: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	11, // 31: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	13, // 32: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	19, // 33: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	21, // 34: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	25, // 35: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	29, // 36: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	31, // 37: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
+	29, // [29:38] is the sub-list for method output_type
+	20, // [20:29] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -2025,7 +2171,7 @@ func file_rsync_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

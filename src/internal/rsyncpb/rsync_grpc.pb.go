@@ -29,6 +29,7 @@ const (
 	Rsync_Preview_FullMethodName = "/emco.rsync.v1.Rsync/Preview"
 	Rsync_Facts_FullMethodName   = "/emco.rsync.v1.Rsync/Facts"
 	Rsync_Lookup_FullMethodName  = "/emco.rsync.v1.Rsync/Lookup"
+	Rsync_Sign_FullMethodName    = "/emco.rsync.v1.Rsync/Sign"
 )
 
 // RsyncClient is the client API for Rsync service.
@@ -56,6 +57,8 @@ type RsyncClient interface {
 	Facts(ctx context.Context, in *FactsRequest, opts ...grpc.CallOption) (*FactsResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error)
+	// Sign has a cluster issue a client certificate, as its admin.
+	Sign(ctx context.Context, in *SignRequest, opts ...grpc.CallOption) (*SignResponse, error)
 }
 
 type rsyncClient struct {
@@ -155,6 +158,16 @@ func (c *rsyncClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grp
 	return out, nil
 }
 
+func (c *rsyncClient) Sign(ctx context.Context, in *SignRequest, opts ...grpc.CallOption) (*SignResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SignResponse)
+	err := c.cc.Invoke(ctx, Rsync_Sign_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RsyncServer is the server API for Rsync service.
 // All implementations must embed UnimplementedRsyncServer
 // for forward compatibility.
@@ -180,6 +193,8 @@ type RsyncServer interface {
 	Facts(context.Context, *FactsRequest) (*FactsResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(context.Context, *LookupRequest) (*LookupResponse, error)
+	// Sign has a cluster issue a client certificate, as its admin.
+	Sign(context.Context, *SignRequest) (*SignResponse, error)
 	mustEmbedUnimplementedRsyncServer()
 }
 
@@ -213,6 +228,9 @@ func (UnimplementedRsyncServer) Facts(context.Context, *FactsRequest) (*FactsRes
 }
 func (UnimplementedRsyncServer) Lookup(context.Context, *LookupRequest) (*LookupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Lookup not implemented")
+}
+func (UnimplementedRsyncServer) Sign(context.Context, *SignRequest) (*SignResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sign not implemented")
 }
 func (UnimplementedRsyncServer) mustEmbedUnimplementedRsyncServer() {}
 func (UnimplementedRsyncServer) testEmbeddedByValue()               {}
@@ -372,6 +390,24 @@ func _Rsync_Lookup_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Rsync_Sign_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SignRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Sign(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Sign_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Sign(ctx, req.(*SignRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Rsync_ServiceDesc is the grpc.ServiceDesc for Rsync service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -406,6 +442,10 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Lookup",
 			Handler:    _Rsync_Lookup_Handler,
+		},
+		{
+			MethodName: "Sign",
+			Handler:    _Rsync_Sign_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

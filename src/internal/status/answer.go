@@ -18,6 +18,7 @@ import (
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
+	"emco/src/internal/tree"
 )
 
 // Answer is everything that a status reply is made from.
@@ -158,7 +159,7 @@ func fetchLive(ctx context.Context, deployments *deployment.Manager, clusters []
 			continue
 		}
 		fetches.Go(func() (err error) {
-			if details[i], err = deployments.Fetch(ctx, c.Cluster, c.Objects); err != nil {
+			if details[i], err = deployments.Fetch(ctx, tree.Access{Cluster: c.Cluster, Tenant: c.Tenant}, c.Objects); err != nil {
 				fault.Warn(ctx, "the details of cluster %s are left out: %v", c.Cluster, err)
 			}
 			return nil

@@ -118,6 +118,26 @@ func (c *Cluster) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// Access is a cluster under one credential.
+type Access struct {
+	Cluster
+	// Tenant is the logical cloud whose user acts there. Without one the admin does.
+	Tenant store.Key
+}
+
+// Reach is what a logical cloud gives the groups in it.
+type Reach struct {
+	Namespace string
+	Clusters  []Cluster
+	// Tenant is the cloud's key, unless its groups run as the clusters' admin.
+	Tenant store.Key
+}
+
+// MemberKey stands for a cluster's place in the logical cloud.
+func (c Cloud) MemberKey(cluster Cluster) store.Key {
+	return c.Key().Child("clusters", cluster.String())
+}
+
 // segments splits key, padded with empty strings to at least n segments.
 func segments(key store.Key, n int) []string {
 	s := strings.Split(strings.TrimPrefix(string(key), "/"), "/")

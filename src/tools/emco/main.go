@@ -47,6 +47,7 @@ type options struct {
 	chartLogins   string
 	keepRevisions int
 	hookTimeout   time.Duration
+	renewAfter    time.Duration
 	render        chart.Limits
 }
 
@@ -77,6 +78,7 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&o.hookTimeout, "hook-timeout", 5*time.Minute, "limit on the time that one Helm hook takes")
 	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")
 	flags.StringVar(&o.chartLogins, "chart-credentials", "", "Docker-style config file with logins for the --chart-hosts")
+	flags.DurationVar(&o.renewAfter, "renew-certificates-after", 30*24*time.Hour, "age at which a logical cloud's certificates are renewed, unless two thirds of their life are over sooner")
 	flags.IntVar(&o.keepRevisions, "keep-revisions", 20, "how many revisions a group keeps, besides those still on a cluster and the last good one")
 	flags.DurationVar(&o.render.Time, "render-timeout", 30*time.Second, "limit on the time to render one chart")
 	flags.Int64Var(&renderMiB, "render-memory", 512, "limit on the memory to render one chart, in MiB")
@@ -103,8 +105,8 @@ func (o *options) complete(listenGiven bool) error {
 	if _, _, err := net.SplitHostPort(o.listen); err != nil {
 		return fmt.Errorf("--listen: %q is not HOST:PORT, such as 127.0.0.1:9015", o.listen)
 	}
-	if o.hookTimeout <= 0 {
-		return errors.New("--hook-timeout must be above zero")
+	if o.hookTimeout <= 0 || o.renewAfter <= 0 {
+		return errors.New("--hook-timeout and --renew-certificates-after must be above zero")
 	}
 	if o.keepRevisions < 1 {
 		return errors.New("--keep-revisions must be at least 1")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -40,7 +41,7 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 	policy := kubeconfig.Policy{AllowLocal: o.allowLocal}
 	deployments := deployment.NewManager(db, client, o.keepRevisions)
 	clusters := clm.New(db, deployments, policy)
-	clouds := dcm.New(db, deployments, clusters)
+	clouds := dcm.New(db, deployments, clusters, policy, o.renewAfter)
 	networks := ncm.New(db, deployments)
 	interfaces := ovnaction.New(db, networks)
 	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces})
@@ -51,16 +52,19 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 		p.loop(deployments.Collect)
 		return nil
 	})
-	table := map[string]service{
-		"rsync":     {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clusters, policy, o.hookTimeout)) }},
-		"clm":       {declare: clusters.Declare},
-		"dcm":       {declare: clouds.Declare, start: deliver},
-		"ncm":       {declare: networks.Declare, start: deliver},
-		"ovnaction": {declare: interfaces.Declare},
-		"orchestrator": {declare: groups.Declare, start: func() error {
-			p.loop(groups.Run)
+	deliverWith := func(run func(context.Context)) func() error {
+		return func() error {
+			p.loop(run)
 			return deliver()
-		}},
+		}
+	}
+	table := map[string]service{
+		"rsync":        {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clouds, policy, o.hookTimeout)) }},
+		"clm":          {declare: clusters.Declare},
+		"dcm":          {declare: clouds.Declare, start: deliverWith(clouds.Run)},
+		"ncm":          {declare: networks.Declare, start: deliver},
+		"ovnaction":    {declare: interfaces.Declare},
+		"orchestrator": {declare: groups.Declare, start: deliverWith(groups.Run)},
 	}
 
 	api := resource.NewAPI(db)

@@ -21,7 +21,7 @@ import (
 )
 
 // Connect gives the present connection to a cluster.
-type Connect func(context.Context, tree.Cluster) (*kube.Cluster, error)
+type Connect func(context.Context, tree.Access) (*kube.Cluster, error)
 
 // Hub runs one watch for each cluster, kind and namespace that any deployment
 // has objects in.
@@ -34,22 +34,22 @@ type Hub struct {
 }
 
 type topic struct {
-	cluster   tree.Cluster
+	cluster   tree.Access
 	kind      schema.GroupVersionKind
 	namespace string
 	// warnings asks for the warning events, in place of the objects with our label.
 	warnings bool
 }
 
-func topicOf(cluster tree.Cluster, id plan.ID, apiVersion string) topic {
+func topicOf(cluster tree.Access, id plan.ID, apiVersion string) topic {
 	return topic{cluster: cluster, kind: schema.FromAPIVersionAndKind(apiVersion, id.Kind), namespace: id.Namespace}
 }
 
-func podsTopic(cluster tree.Cluster, namespace string) topic {
+func podsTopic(cluster tree.Access, namespace string) topic {
 	return topic{cluster: cluster, kind: workload.Pod.WithVersion("v1"), namespace: namespace}
 }
 
-func warningsTopic(cluster tree.Cluster, namespace string) topic {
+func warningsTopic(cluster tree.Access, namespace string) topic {
 	return topic{cluster: cluster, kind: eventKind.WithVersion("v1"), namespace: namespace, warnings: true}
 }
 
@@ -63,7 +63,7 @@ func NewHub(ctx context.Context, connect Connect) *Hub {
 type Interest map[topic]bool
 
 // Follow keeps the objects of an inventory watched, in place of an earlier interest.
-func (h *Hub) Follow(earlier Interest, cluster tree.Cluster, inv plan.Inventory) Interest {
+func (h *Hub) Follow(earlier Interest, cluster tree.Access, inv plan.Inventory) Interest {
 	interest := Interest{}
 	for id, item := range inv.Items {
 		if item.UID == "" {

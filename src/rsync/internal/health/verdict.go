@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"emco/src/internal/tree"
 	"emco/src/internal/workload"
 	"emco/src/rsync/internal/plan"
@@ -29,7 +31,7 @@ type Verdict struct {
 }
 
 // Judge returns the verdicts on an item that has been written, and on its pods.
-func (h *Hub) Judge(cluster tree.Cluster, id plan.ID, item plan.Item) (object Verdict, pods []Verdict) {
+func (h *Hub) Judge(cluster tree.Access, id plan.ID, item plan.Item) (object Verdict, pods []Verdict) {
 	s, err := h.feed(topicOf(cluster, id, item.APIVersion)).get(id.Name)
 	switch {
 	case err != nil:
@@ -51,6 +53,9 @@ func (h *Hub) Judge(cluster tree.Cluster, id plan.ID, item plan.Item) (object Ve
 		owner = labelled(s.label)
 	}
 	sights, err := h.feed(podsTopic(cluster, id.Namespace)).filedUnder(owner)
+	if apierrors.IsForbidden(err) { // a tenant need not have that right
+		return object, nil
+	}
 	if err != nil {
 		return Verdict{id, Unknown, "its pods cannot be seen: " + err.Error()}, nil
 	}
@@ -73,7 +78,7 @@ func (h *Hub) Judge(cluster tree.Cluster, id plan.ID, item plan.Item) (object Ve
 	return object, pods
 }
 
-func (h *Hub) verdict(cluster tree.Cluster, s sight) Verdict {
+func (h *Hub) verdict(cluster tree.Access, s sight) Verdict {
 	if s.reason == "" {
 		return Verdict{ID: s.id, State: Ready}
 	}

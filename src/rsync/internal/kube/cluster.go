@@ -28,6 +28,7 @@ const (
 
 // Cluster is a connection to one cluster under one credential.
 type Cluster struct {
+	config    *rest.Config
 	http      *http.Client
 	raw       *rest.RESTClient
 	dynamic   *dynamic.DynamicClient
@@ -48,16 +49,15 @@ type Contact struct {
 
 // Connect prepares a connection. It sends nothing.
 func Connect(config *rest.Config) (*Cluster, error) {
-	config = dynamic.ConfigFor(config)
+	config = rest.CopyConfig(config)
 	config.UserAgent = "emco-rsync"
 	config.QPS = -1 // slots bound the load, and the server's 429s are honoured
 	config.WarningHandler = rest.NoWarnings{}
-	config.GroupVersion = nil
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	raw, err := rest.UnversionedRESTClientForConfigAndClient(config, client)
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), client)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	return &Cluster{
-		http: client, raw: raw, dynamic: dynamic.New(raw), discovery: finder, slots: make(chan struct{}, InFlight),
+		config: config, http: client, raw: raw, dynamic: dynamic.New(raw), discovery: finder, slots: make(chan struct{}, InFlight),
 		apis: apis{versions: map[schema.GroupVersion]served{}, changed: map[string]time.Time{}},
 	}, nil
 }

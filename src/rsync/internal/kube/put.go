@@ -40,7 +40,7 @@ func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructure
 	var applied *unstructured.Unstructured
 	var err error
 	if live == nil {
-		if applied, err = apply(false); apierrors.IsConflict(err) || tooStrict(err) {
+		if applied, err = apply(false); apierrors.IsConflict(err) || tooStrict(err) || mayNotPatch(err) {
 			live, err = r.cluster.Get(ctx, id, manifest.GetAPIVersion())
 		}
 	}
@@ -56,7 +56,7 @@ func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructure
 	switch {
 	case (tooStrict(err) || apierrors.IsInvalid(err)) && r.cluster.unsettled(id.Group):
 		return nil, fmt.Errorf("%w for the cluster to take up the changed definition of its kind", errNotYet)
-	case tooStrict(err):
+	case tooStrict(err) || (mayNotPatch(err) && live == nil):
 		return r.patch(ctx, id, manifest, live, dryRun)
 	case err != nil || len(dryRun) > 0:
 		return applied, err
@@ -71,6 +71,12 @@ func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructure
 // an unknown field, or a list with one key twice. It has no code for that.
 func tooStrict(err error) bool {
 	return refused(err) && (strings.Contains(err.Error(), "failed to create typed") || strings.Contains(err.Error(), "failed to create manager"))
+}
+
+// mayNotPatch reports whether the credential lacks the verb that every apply
+// takes. It may still be allowed to create.
+func mayNotPatch(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch resource")
 }
 
 // patch writes as Helm does: a create, or a three-way patch from the last manifest.

@@ -1,0 +1,142 @@
+package dcm
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"path"
+	"slices"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// change applies an action to a cloud, once it can be, under the locks of its
+// project and its clusters' providers.
+func (s *Service) change(r *resource.Request, action func(context.Context, *deployment.Lifecycle) error) error {
+	defer s.wake()
+	return fault.Await(r.Context(), func() error {
+		clusters, err := s.referenced(r.Context(), tree.CloudOf(r.Key))
+		if err != nil {
+			return err
+		}
+		keys := make([]store.Key, len(clusters))
+		for i, cluster := range clusters {
+			keys[i] = cluster.Key()
+		}
+		return s.deployments.Change(r.Context(), r.Key, keys, func(ctx context.Context, l *deployment.Lifecycle) error {
+			locked, err := s.referenced(ctx, tree.CloudOf(r.Key))
+			if err != nil {
+				return err
+			}
+			if !slices.Equal(locked, clusters) {
+				return fault.Unfinished.Errorf("the cluster references are being changed")
+			}
+			return action(ctx, l)
+		})
+	})
+}
+
+func (s *Service) instantiate(r *resource.Request) (*resource.Reply, error) {
+	return resource.Empty(http.StatusAccepted, s.change(r, func(ctx context.Context, l *deployment.Lifecycle) error {
+		if l.Live() {
+			return fault.Conflict.Errorf("logical cloud %q is already instantiated: update delivers changes", r.Key.Name())
+		}
+		if err := s.deployments.RequireRest(ctx, l); err != nil {
+			return err
+		}
+		return s.deliver(ctx, l, deployment.Instantiated)
+	}))
+}
+
+func (s *Service) update(r *resource.Request) (*resource.Reply, error) {
+	err := s.change(r, func(ctx context.Context, l *deployment.Lifecycle) error {
+		if !l.Live() {
+			return notLive(l)
+		}
+		return s.deliver(ctx, l, deployment.Updated)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusAccepted, cloud{}) // EMCO's clients decode one
+}
+
+func notLive(l *deployment.Lifecycle) error {
+	return fault.Conflict.Errorf("logical cloud %q is %s, not instantiated", l.Owner.Name(), l.State())
+}
+
+// deliver makes a revision of the cloud as it is now, and wants it.
+func (s *Service) deliver(ctx context.Context, l *deployment.Lifecycle, state deployment.State) error {
+	name := tree.CloudOf(l.Owner)
+	draft, err := s.draft(ctx, name, l.NextID())
+	if err != nil {
+		return err
+	}
+	before, err := s.deployments.Revisions.Content(ctx, l.Wanted())
+	if err != nil {
+		return err
+	}
+	sealed, err := draft.Seal(ctx, s.db.ID)
+	if err != nil {
+		return err
+	}
+	// Leaving a cluster deletes the namespace there.
+	var left []store.Key
+	for _, target := range before.Targets {
+		if !slices.ContainsFunc(sealed.Content.Targets, func(t revision.Target) bool { return t.Cluster == target.Cluster }) {
+			left = append(left, name.MemberKey(target.Cluster))
+		}
+	}
+	if err := s.deployments.RequireFree(ctx, l.Owner, left...); err != nil {
+		return err
+	}
+	if err := s.requireApart(ctx, l.Owner, draft.Holds); err != nil {
+		return err
+	}
+	l.Want(state, deployment.Revision{Deployment: draft.Deployment, Content: sealed.ID}, sealed.Content)
+	return sealed.Save(ctx, s.db.Store)
+}
+
+// requireApart keeps two clouds from sharing a namespace, or the names of roles.
+func (s *Service) requireApart(ctx context.Context, owner store.Key, holds []revision.Hold) (err error) {
+	keys := make([]store.Key, len(holds))
+	for i, hold := range holds {
+		keys[i] = hold.Key
+	}
+	claims, err := s.deployments.Claims(ctx, owner, keys...)
+	for _, claim := range claims {
+		holder, cluster := tree.Describe(claim.Owner, owner), tree.ClusterOf(claim.Key)
+		what := path.Base(path.Dir(string(claim.Key))) + " " + claim.Key.Name()
+		switch {
+		case claim.Advisory:
+			fault.Warn(ctx, "on cluster %s, %s also has the %s, so each gets the other's rights: choose another name", cluster, holder, what)
+		case claim.Leaving && !claim.Stopped:
+			err = fault.Unfinished.Errorf("on cluster %s, %s has not given up the %s yet", cluster, holder, what)
+		default:
+			return fault.Conflict.Errorf("on cluster %s, %s has the %s: choose another", cluster, holder, what)
+		}
+	}
+	return err
+}
+
+func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
+	return resource.Empty(http.StatusOK, s.change(r, func(ctx context.Context, l *deployment.Lifecycle) error {
+		if ok, err := s.deployments.Terminable(ctx, l); !ok {
+			return cmp.Or(err, notLive(l))
+		}
+		if err := s.deployments.RequireFree(ctx, r.Key, r.Key); err != nil {
+			return err
+		}
+		l.Terminate()
+		return nil
+	}))
+}
+
+func (s *Service) stop(r *resource.Request) (*resource.Reply, error) {
+	return resource.Empty(http.StatusOK, s.deployments.Stop(r.Context(), r.Key))
+}

@@ -1,0 +1,133 @@
+package dcm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/revision"
+	"emco/src/internal/tree"
+)
+
+// app is the pseudo-app that a cloud's objects form.
+const app = "logical-cloud"
+
+// draft returns the revision of a cloud as it is now.
+func (s *Service) draft(ctx context.Context, name tree.Cloud, id string) (*revision.Draft, error) {
+	item, err := clouds.Get(ctx, s.db, name.Key())
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := s.referenced(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(clusters) == 0 {
+		return nil, fault.Invalid.Errorf("logical cloud %q has no cluster references", name.Name)
+	}
+	for _, cluster := range clusters {
+		if err := s.requireRegistered(ctx, cluster); err != nil {
+			return nil, err
+		}
+	}
+	spec := item.Doc.Spec
+	draft := &revision.Draft{Deployment: id, Namespace: spec.Namespace}
+	if spec.Level == adminLevel {
+		return draft, nil // it puts nothing on its clusters
+	}
+
+	limits, err := quotas.Docs(ctx, s.db, name.Key())
+	if err != nil {
+		return nil, err
+	}
+	rights, err := permissions.Docs(ctx, s.db, name.Key())
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTenant(spec, limits, rights); err != nil {
+		return nil, fault.Invalid.Errorf("logical cloud %q %w", name.Name, err)
+	}
+	objects, err := tenantObjects(name.Name, spec, limits, rights)
+	if err != nil {
+		return nil, err
+	}
+	privileged := slices.ContainsFunc(rights, func(p permission) bool { return p.Spec.Namespace != spec.Namespace })
+	for _, cluster := range clusters {
+		draft.Clusters = append(draft.Clusters, &revision.ClusterDraft{Cluster: cluster, Objects: objects})
+		draft.Holds = append(draft.Holds,
+			revision.Hold{Key: cluster.Key().Child("namespace", spec.Namespace)},
+			revision.Hold{Key: cluster.Key().Child("user", url.PathEscape(spec.User.Name)), Advisory: true})
+		if privileged { // its roles outside its namespace are named after it
+			draft.Holds = append(draft.Holds, revision.Hold{Key: cluster.Key().Child("cloud name", name.Name)})
+		}
+	}
+	draft.Inputs, err = json.Marshal(spec)
+	return draft, err
+}
+
+func checkTenant(spec cloudSpec, limits []quota, rights []permission) error {
+	if spec.Namespace == "" || spec.User.Name == "" {
+		return errors.New(`is of level 1, and needs spec.namespace and spec.user.user-name; spec.level "0" deploys as the clusters' admin`)
+	}
+	if !slices.ContainsFunc(rights, func(p permission) bool { return p.Spec.Namespace == spec.Namespace }) {
+		return fmt.Errorf("needs a user permission for its namespace %q", spec.Namespace)
+	}
+	for _, q := range limits {
+		if len(validation.IsDNS1123Subdomain(q.Metadata.Name)) > 0 {
+			return fmt.Errorf("has the quota %q, which needs a name of lower-case letters, digits, '-' and '.' to exist on a cluster", q.Metadata.Name)
+		}
+	}
+	return nil
+}
+
+// manifest is any of a cloud's objects, with no field that it does not set.
+type manifest struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta   `json:"metadata"`
+	Spec     *hardLimits         `json:"spec,omitempty"`
+	Rules    []rbacv1.PolicyRule `json:"rules,omitempty"`
+	Subjects []rbacv1.Subject    `json:"subjects,omitempty"`
+	RoleRef  *rbacv1.RoleRef     `json:"roleRef,omitempty"`
+}
+
+type hardLimits struct {
+	Hard map[string]string `json:"hard"`
+}
+
+// tenantObjects returns the namespace, then the quotas, then the user's rights.
+func tenantObjects(cloud string, spec cloudSpec, limits []quota, rights []permission) (objects []*revision.Object, err error) {
+	add := func(stage int, version fmt.Stringer, kind string, m manifest) {
+		m.APIVersion, m.Kind = version.String(), kind
+		o, failure := revision.ObjectOf(app, m, revision.Treatment{Stage: stage})
+		objects, err = append(objects, o), errors.Join(err, failure)
+	}
+	add(0, corev1.SchemeGroupVersion, "Namespace", manifest{Metadata: metav1.ObjectMeta{Name: spec.Namespace, Labels: spec.Labels}})
+	for _, q := range limits {
+		add(1, corev1.SchemeGroupVersion, "ResourceQuota", manifest{Metadata: metav1.ObjectMeta{Name: q.Metadata.Name}, Spec: &hardLimits{q.Spec}})
+	}
+	for i, p := range rights {
+		kind, stem := "Role", cloud+"-role"
+		if p.Spec.Namespace == "" {
+			kind, stem = "ClusterRole", cloud+"-clusterRole"
+		}
+		role := metav1.ObjectMeta{Name: fmt.Sprint(stem, i), Namespace: p.Spec.Namespace}
+		add(2, rbacv1.SchemeGroupVersion, kind, manifest{
+			Metadata: role, Rules: []rbacv1.PolicyRule{{APIGroups: p.Spec.APIGroups, Resources: p.Spec.Resources, Verbs: p.Spec.Verbs}},
+		})
+		add(3, rbacv1.SchemeGroupVersion, kind+"Binding", manifest{
+			Metadata: metav1.ObjectMeta{Name: fmt.Sprint(stem, "Binding", i), Namespace: p.Spec.Namespace},
+			Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: spec.User.Name}},
+			RoleRef:  &rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: role.Name},
+		})
+	}
+	return objects, err
+}

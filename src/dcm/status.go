@@ -1,0 +1,67 @@
+package dcm
+
+import (
+	"emco/src/internal/deployment"
+	"emco/src/internal/resource"
+	"emco/src/internal/status"
+	"emco/src/internal/tree"
+)
+
+type identity struct {
+	Project string `json:"project"`
+	Name    string `json:"name"`
+}
+
+type fullStatus struct {
+	identity
+	status.Overall
+	Clusters []status.Cluster `json:"clusters,omitempty"`
+}
+
+type listStatus struct {
+	identity
+	status.Lists
+}
+
+// status is a route of EMCO 22 alone, and always has the spelling of "status=".
+func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
+	query := r.URL.Query()
+	for _, ignored := range []string{"type", "app", "apps"} {
+		query.Del(ignored)
+	}
+	if !query.Has("status") {
+		query.Set("status", "ready")
+	}
+	r.URL.RawQuery = query.Encode()
+	answer, err := status.Ask(r, s.deployments, s.db)
+	if err != nil {
+		return nil, err
+	}
+	id := identity{tree.CloudOf(r.Key).Project, r.Key.Name()}
+	if answer.Query.Form != status.Full {
+		return status.Reply(answer, listStatus{id, answer.Lists(nil)})
+	}
+	reply := fullStatus{identity: id, Overall: answer.Overall}
+	if len(answer.Apps) > 0 {
+		reply.Clusters = answer.Apps[0].Clusters
+	}
+	if reply.Status != deployment.PhaseInstantiated {
+		return status.Reply(answer, reply)
+	}
+	// A cloud is instantiated only when its groups can use it.
+	l, err := s.deployments.Load(r.Context(), r.Key)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.tenantOf(r.Context(), l)
+	if err != nil {
+		return nil, err
+	}
+	if reason := t.lacking(); reason != "" {
+		reply.Status, reply.Reason = deployment.PhaseInstantiating, reason
+		if reply.Readiness == deployment.Ready {
+			reply.Readiness, reply.ReadyReason = deployment.NotReady, reason
+		}
+	}
+	return status.Reply(answer, reply)
+}

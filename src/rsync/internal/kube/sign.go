@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	certificates "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	client "k8s.io/client-go/kubernetes/typed/certificates/v1"
+)
+
+// signTimeout is how long a cluster's signer gets.
+const signTimeout = 15 * time.Second
+
+// Sign submits and approves a request for a client certificate, and returns that.
+func (c *Cluster) Sign(ctx context.Context, pem []byte) ([]byte, error) {
+	api, err := client.NewForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return nil, err
+	}
+	requests := api.CertificateSigningRequests()
+	ctx, cancel := context.WithTimeout(ctx, signTimeout)
+	defer cancel()
+	csr, err := requests.Create(ctx, &certificates.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "emco-user-"},
+		Spec: certificates.CertificateSigningRequestSpec{
+			Request: pem, SignerName: certificates.KubeAPIServerClientSignerName,
+			Usages: []certificates.KeyUsage{certificates.UsageDigitalSignature, certificates.UsageClientAuth},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, c.answered(ctx, err)
+	}
+	name := csr.Name
+	// The cluster removes one that this leaves behind within a day.
+	defer func() { _ = requests.Delete(ctx, name, metav1.DeleteOptions{}) }()
+
+	csr.Status.Conditions = append(csr.Status.Conditions, certificates.CertificateSigningRequestCondition{
+		Type: certificates.CertificateApproved, Status: corev1.ConditionTrue, Reason: "LogicalCloud", Message: "Approved by EMCO",
+	})
+	if _, err := requests.UpdateApproval(ctx, name, csr, metav1.UpdateOptions{}); err != nil {
+		return nil, err
+	}
+	err = wait.PollUntilContextCancel(ctx, recent, false, func(ctx context.Context) (bool, error) {
+		if csr, err = requests.Get(ctx, name, metav1.GetOptions{}); err != nil {
+			return false, err
+		}
+		for _, condition := range csr.Status.Conditions {
+			if condition.Type != certificates.CertificateApproved {
+				return false, fmt.Errorf("the certificate request is %s: %s", condition.Type, condition.Message)
+			}
+		}
+		return len(csr.Status.Certificate) > 0, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the cluster's signer %s has not issued the certificate within %s", certificates.KubeAPIServerClientSignerName, signTimeout)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return csr.Status.Certificate, nil
+}
