@@ -1,4 +1,5 @@
-// Package clm manages cluster providers, their clusters and the clusters' labels.
+// Package clm manages cluster providers, their clusters, and the clusters' labels
+// and key-value pairs.
 package clm
 
 import (
@@ -15,14 +16,14 @@ import (
 
 // label is a bare tag on a cluster. It has no metadata.
 type label struct {
-	Name string `json:"label-name"`
+	Name string `json:"label-name" v22:"clusterLabel"`
 }
 
 func (l label) Meta() resource.Metadata { return resource.Metadata{Name: l.Name} }
 
 var (
 	providers = resource.Kind[resource.Plain]{Noun: "cluster provider", Path: tree.ProviderPath}
-	clusters  = resource.Kind[resource.Plain]{
+	clusters  = resource.Kind[clusterDocument]{
 		Noun: "cluster", Path: tree.ClusterPath,
 		Upload: &resource.Upload{Limit: kubeconfig.MaxSize, Filename: "kubeconfig"},
 	}
@@ -55,7 +56,7 @@ func New(db resource.DB, deployments *deployment.Manager, policy kubeconfig.Poli
 // Declare adds the service's routes.
 func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, providers, resource.Hooks[resource.Plain]{})
-	resource.Serve(routes, clusters, resource.Hooks[resource.Plain]{
+	resource.Serve(routes, clusters, resource.Hooks[clusterDocument]{
 		CheckFile: func(_ context.Context, file []byte) error {
 			_, err := s.policy.Parse(file)
 			return err
@@ -64,6 +65,9 @@ func (s *Service) Declare(routes resource.Routes) {
 		Query:        s.queryClusters,
 	})
 	resource.Serve(routes, labels, resource.Hooks[label]{})
+	resource.Serve(routes, clusterPairs, resource.Hooks[pairs]{QueryItem: queryPairs})
+	resource.Serve(routes, syncObjects, resource.Hooks[pairs]{QueryItem: queryPairs})
+	resource.Serve(routes, controllers, resource.Hooks[controller]{})
 }
 
 // Exists reports whether a cluster is registered.
@@ -124,7 +128,7 @@ func (s *Service) listWithLabels(r *resource.Request) (*resource.Reply, error) {
 	}
 	list := make([]labelled, len(items))
 	for i, cluster := range items {
-		list[i].Plain = cluster.Doc
+		list[i].Plain = cluster.Doc.Plain
 		if list[i].Labels, err = labels.Docs(r.Context(), s.db, cluster.Key); err != nil {
 			return nil, err
 		}

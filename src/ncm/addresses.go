@@ -33,7 +33,7 @@ func (s *Service) Networks(ctx context.Context, cluster tree.Cluster) (map[strin
 			id, _ := strconv.Atoi(d.spec.VLAN.ID) // validated, but it may have leading zeros
 			network.VLAN = strconv.Itoa(id)
 		}
-		for _, subnet := range d.spec.Subnets {
+		for _, subnet := range slices.Concat(d.spec.Subnets, d.spec.Subnets6) {
 			prefix, _ := netip.ParsePrefix(subnet.Subnet) // validated
 			network.Subnets = append(network.Subnets, workload.Subnet{Prefix: prefix.Masked(), Gateway: subnet.gateway().Addr()})
 		}

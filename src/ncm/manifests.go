@@ -19,11 +19,12 @@ const (
 
 // nodusSpec is the spec of the CNI's Network and ProviderNetwork.
 type nodusSpec struct {
-	CNIType string       `json:"cniType"`
-	Subnets []subnet     `json:"ipv4Subnets"`
-	Type    string       `json:"providerNetType,omitempty"`
-	VLAN    *nodusVLAN   `json:"vlan,omitempty"`
-	Direct  *nodusDirect `json:"direct,omitempty"`
+	CNIType  string       `json:"cniType"`
+	Subnets  []subnet     `json:"ipv4Subnets"`
+	Subnets6 []subnet     `json:"ipv6Subnets,omitempty"`
+	Type     string       `json:"providerNetType,omitempty"`
+	VLAN     *nodusVLAN   `json:"vlan,omitempty"`
+	Direct   *nodusDirect `json:"direct,omitempty"`
 }
 
 type nodusVLAN struct {
@@ -47,12 +48,16 @@ type definition struct {
 }
 
 func (s networkSpec) nodus() nodusSpec {
-	spec := nodusSpec{CNIType: s.CNIType, Subnets: []subnet{}}
-	for _, subnet := range s.Subnets {
-		subnet.Gateway = subnet.gateway().String() // Nodus cannot do without one
-		spec.Subnets = append(spec.Subnets, subnet)
+	return nodusSpec{CNIType: s.CNIType, Subnets: withGateways(s.Subnets), Subnets6: withGateways(s.Subnets6)}
+}
+
+// withGateways states each subnet's gateway, as Nodus cannot do without one.
+func withGateways(subnets []subnet) []subnet {
+	complete := append([]subnet{}, subnets...)
+	for i := range complete {
+		complete[i].Gateway = complete[i].gateway().String()
 	}
-	return spec
+	return complete
 }
 
 func (s providerSpec) nodus() nodusSpec {
@@ -69,8 +74,17 @@ func (s providerSpec) nodus() nodusSpec {
 	return spec
 }
 
-// objects returns the network and its attachment definition.
-func (d definition) objects() ([]*revision.Object, error) {
+// wrapperKey is the key-value pair by which a cluster says what plugs networks into pods.
+const wrapperKey = "CNI-Networking-Multi-VM-CNI-Wrapper"
+
+// usesMultus is true unless a cluster's settings name something else.
+func usesMultus(settings map[string]string) bool {
+	wrapper, stated := settings[wrapperKey]
+	return !stated || strings.EqualFold(wrapper, "multus")
+}
+
+// objects returns the network and, for Multus, its attachment definition.
+func (d definition) objects(multus bool) ([]*revision.Object, error) {
 	kind, meta := "ProviderNetwork", metav1.ObjectMeta{Name: d.name}
 	if d.spec.Type == "" {
 		kind, meta.Labels = "Network", map[string]string{"net": d.name} // chains find networks by it
@@ -79,6 +93,9 @@ func (d definition) objects() ([]*revision.Object, error) {
 	network, err := object(nodusAPI, kind, meta, d.spec, revision.Treatment{Immutable: true})
 	if err != nil {
 		return nil, err
+	}
+	if !multus {
+		return []*revision.Object{network}, nil
 	}
 	config, err := json.Marshal(struct {
 		Version string `json:"cniVersion"`

@@ -25,11 +25,17 @@ import (
 type Service struct {
 	db          resource.DB
 	deployments *deployment.Manager
+	clusters    Clusters
+}
+
+// Clusters knows the key-value pairs of clusters.
+type Clusters interface {
+	Settings(ctx context.Context, cluster tree.Cluster) (map[string]string, error)
 }
 
 // New returns the service.
-func New(db resource.DB, deployments *deployment.Manager) *Service {
-	return &Service{db: db, deployments: deployments}
+func New(db resource.DB, deployments *deployment.Manager, clusters Clusters) *Service {
+	return &Service{db: db, deployments: deployments, clusters: clusters}
 }
 
 // Declare adds the service's routes.
@@ -166,13 +172,17 @@ func (s *Service) seal(ctx context.Context, id string, cluster tree.Cluster) (*r
 	if err != nil {
 		return nil, err
 	}
+	settings, err := s.clusters.Settings(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
 	share := &revision.ClusterDraft{Cluster: cluster}
 	for _, d := range definitions {
 		// The API takes more names than Kubernetes does.
 		if problems := validation.IsDNS1123Subdomain(d.name); len(problems) > 0 {
 			return nil, fault.Invalid.Errorf("network %q needs a name of lower-case letters, digits, '-' and '.' to exist on a cluster: delete it and post it under one", d.name)
 		}
-		objects, err := d.objects()
+		objects, err := d.objects(usesMultus(settings))
 		if err != nil {
 			return nil, err
 		}

@@ -23,13 +23,16 @@ type (
 type networkSpec struct {
 	CNIType string   `json:"cniType"`
 	Subnets []subnet `json:"ipv4Subnets"`
+	// Subnets6 is of EMCO 22, but shown in both dialects: hiding it would lose
+	// it when a client writes back what it has read.
+	Subnets6 []subnet `json:"ipv6Subnets,omitempty"`
 }
 
 type subnet struct {
 	Name       string `json:"name"`
 	Subnet     string `json:"subnet"`
-	Gateway    string `json:"gateway"`
-	ExcludeIPs string `json:"excludeIps"`
+	Gateway    string `json:"gateway" v22:"gateway,omitempty"`
+	ExcludeIPs string `json:"excludeIps" v22:"excludeIps,omitempty"`
 }
 
 type providerSpec struct {
@@ -60,30 +63,53 @@ var providerNetworks = resource.Kind[providerNetwork]{
 	},
 }
 
-func (s networkSpec) validate(name string, maxExclusions int, r *resource.Rules) {
+func (s *networkSpec) validate(name string, maxExclusions int, r *resource.Rules) {
 	r.Name("metadata.name", name, maxName)
 	if s.CNIType != "ovn4nfv" {
 		r.Failf("spec.cniType", "must be ovn4nfv, not %q", s.CNIType)
 	}
-	if s.Subnets == nil {
-		r.Failf("spec.ipv4Subnets", "is required")
+	if len(s.Subnets6) == 0 {
+		s.Subnets6 = nil // as it is stored
 	}
-	for i, subnet := range s.Subnets {
-		field := fmt.Sprintf("spec.ipv4Subnets[%d]", i)
+	if s.Subnets == nil && s.Subnets6 == nil {
+		r.Failf("spec.ipv4Subnets", "is required, unless there are ipv6Subnets")
+	}
+	if s.Subnets == nil {
+		s.Subnets = []subnet{}
+	}
+	ipv4.validate(s.Subnets, maxExclusions, r)
+	ipv6.validate(s.Subnets6, maxExclusions, r)
+}
+
+// family is a version of IP, with examples for messages.
+type family struct {
+	name, field                string
+	bits                       int
+	subnet, gateway, exclusion string
+}
+
+var (
+	ipv4 = family{"IPv4", "spec.ipv4Subnets", 32, "10.7.0.0/24", "10.7.0.1/24", "10.7.0.2..10.7.0.9"}
+	ipv6 = family{"IPv6", "spec.ipv6Subnets", 128, "fd00:7::/64", "fd00:7::1/64", "fd00:7::2..fd00:7::9"}
+)
+
+func (f family) validate(subnets []subnet, maxExclusions int, r *resource.Rules) {
+	for i, subnet := range subnets {
+		field := fmt.Sprintf("%s[%d]", f.field, i)
 		r.Text(field+".excludeIps", subnet.ExcludeIPs, maxExclusions)
-		subnet.validate(field, r)
+		subnet.validate(field, f, r)
 	}
 }
 
-func (s subnet) validate(field string, r *resource.Rules) {
+func (s subnet) validate(field string, f family, r *resource.Rules) {
 	r.Name(field+".name", s.Name, maxName)
 	prefix, err := netip.ParsePrefix(s.Subnet)
-	if err != nil || !prefix.Addr().Is4() {
-		r.Failf(field+".subnet", "%q is not an IPv4 subnet such as 10.7.0.0/24", s.Subnet)
+	if err != nil || prefix.Addr().BitLen() != f.bits || prefix.Addr().Is4In6() {
+		r.Failf(field+".subnet", "%q is not an %s subnet such as %s", s.Subnet, f.name, f.subnet)
 		return
 	}
 	if gateway, err := netip.ParsePrefix(s.Gateway); err != nil && s.Gateway != "" {
-		r.Failf(field+".gateway", "%q is not an address with a prefix length, such as 10.7.0.1/24", s.Gateway)
+		r.Failf(field+".gateway", "%q is not an address with a prefix length, such as %s", s.Gateway, f.gateway)
 	} else if err == nil && !prefix.Contains(gateway.Addr()) {
 		r.Failf(field+".gateway", "%s is outside the subnet %s", s.Gateway, s.Subnet)
 	} else if !prefix.Contains(s.gateway().Addr()) {
@@ -97,7 +123,7 @@ func (s subnet) validate(field string, r *resource.Rules) {
 		first, firstErr := netip.ParseAddr(from)
 		last, lastErr := netip.ParseAddr(to)
 		if firstErr != nil || lastErr != nil || last.Less(first) {
-			r.Failf(field+".excludeIps", "%q is neither an address nor a range such as 10.7.0.2..10.7.0.9", exclusion)
+			r.Failf(field+".excludeIps", "%q is neither an address nor a range such as %s", exclusion, f.exclusion)
 		} else if !prefix.Contains(first) || !prefix.Contains(last) {
 			r.Failf(field+".excludeIps", "%s is outside the subnet %s", exclusion, s.Subnet)
 		}

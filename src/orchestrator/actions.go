@@ -53,9 +53,9 @@ func (s *Service) readIntentSets(ctx context.Context, name tree.Group) (placemen
 }
 
 // freezeActions resolves the selected controllers, lowest priority number first.
-func (s *Service) freezeActions(ctx context.Context, name tree.Group, selected []selection, previous []actionCall) (calls []actionCall, err error) {
+func (s *Service) freezeActions(ctx context.Context, name tree.Group, clusters []tree.Cluster, selected []selection, previous []actionCall) (calls []actionCall, err error) {
 	for _, sel := range selected {
-		intent := plugin.Intent{Group: name, Name: sel.intent}
+		intent := plugin.Intent{Group: name, Name: sel.intent, Clusters: clusters}
 		action, err := s.resolve(ctx, sel.key, intent)
 		if err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ const compositeProfilePath = tree.CompositeAppPath + "/composite-profiles/{compo
 var projects = resource.Kind[resource.Plain]{Noun: "project", Path: tree.ProjectPath, Put: resource.PutOK}
 
 type compositeApp = resource.Object[struct {
-	Version string `json:"version"`
+	Version string `json:"version" v22:"compositeAppVersion"`
 }]
 
 var compositeApps = resource.Kind[compositeApp]{
@@ -33,7 +33,7 @@ var apps = resource.Kind[appDocument]{
 var compositeProfiles = resource.Kind[resource.Plain]{Noun: "composite profile", Path: compositeProfilePath}
 
 type profile = resource.Object[struct {
-	App string `json:"app-name"`
+	App string `json:"app-name" v22:"app"`
 }]
 
 var profiles = resource.Kind[profile]{

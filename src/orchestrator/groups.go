@@ -16,15 +16,15 @@ import (
 type group = resource.Object[groupSpec]
 
 type groupSpec struct {
-	Profile string `json:"profile"`
+	Profile string `json:"profile" v22:"compositeProfile"`
 	// Release is the Helm release name, which the API calls a version.
 	Release   string     `json:"version"`
-	Overrides []override `json:"override-values"`
-	Cloud     string     `json:"logical-cloud"`
+	Overrides []override `json:"override-values" v22:"overrideValues"`
+	Cloud     string     `json:"logical-cloud" v22:"logicalCloud"`
 }
 
 type override struct {
-	App    string            `json:"app-name"`
+	App    string            `json:"app-name" v22:"app"`
 	Values map[string]string `json:"values"`
 }
 

@@ -115,7 +115,7 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 	if err := s.readPlacement(ctx, name, placementName, members, &in); err != nil {
 		return in, err
 	}
-	in.Actions, err = s.freezeActions(ctx, name, selected, previous.Actions)
+	in.Actions, err = s.freezeActions(ctx, name, in.clusters(), selected, previous.Actions)
 	return in, err
 }
 

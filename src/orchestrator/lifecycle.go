@@ -99,8 +99,8 @@ func readRequest[S any](r *resource.Request) (request[S], error) {
 }
 
 type migrateSpec struct {
-	Version string `json:"target-composite-app-version"`
-	Group   string `json:"target-dig-name"`
+	Version string `json:"target-composite-app-version" v22:"targetCompositeAppVersion"`
+	Group   string `json:"target-dig-name" v22:"targetDeploymentIntentGroup"`
 }
 
 // target returns the group that from is to migrate to.

@@ -26,7 +26,7 @@ type appIntent struct {
 func (a appIntent) Meta() resource.Metadata { return resource.Metadata(a.Metadata) }
 
 type appIntentSpec struct {
-	App    string    `json:"app-name,omitempty"`
+	App    string    `json:"app-name,omitempty" v22:"app"`
 	Intent placement `json:"intent"`
 }
 
@@ -43,9 +43,9 @@ type term struct {
 }
 
 type selector struct {
-	Provider string `json:"provider-name,omitempty"`
-	Cluster  string `json:"cluster-name,omitempty"`
-	Label    string `json:"cluster-label-name,omitempty"`
+	Provider string `json:"provider-name,omitempty" v22:"clusterProvider"`
+	Cluster  string `json:"cluster-name,omitempty" v22:"cluster"`
+	Label    string `json:"cluster-label-name,omitempty" v22:"clusterLabel"`
 }
 
 var appIntents = resource.Kind[appIntent]{
@@ -75,7 +75,7 @@ func (s selector) validate(field string, r *resource.Rules) {
 	r.Name(field+".provider-name", s.Provider, resource.MaxName)
 	switch {
 	case (s.Cluster == "") == (s.Label == ""):
-		r.Failf(field, "needs exactly one of cluster-name and cluster-label-name")
+		r.Failf(field, "needs exactly one of a cluster's name and a cluster label")
 	case s.Cluster != "":
 		r.Name(field+".cluster-name", s.Cluster, resource.MaxName)
 	default:

@@ -37,6 +37,7 @@ func (w frozenWorkload) act(ctx context.Context, draft *revision.Draft) error {
 	type variant struct {
 		object    *revision.Object
 		addresses string
+		multus    bool
 	}
 	annotated, placed := map[variant]*revision.Object{}, map[tree.Cluster]bool{}
 	for _, c := range draft.Clusters {
@@ -44,13 +45,13 @@ func (w frozenWorkload) act(ctx context.Context, draft *revision.Draft) error {
 			if o.App != w.App || o.Manifest.GetKind() != w.Kind || o.Manifest.GetName() != w.Name {
 				continue
 			}
-			interfaces, v := slices.Clone(w.Interfaces), variant{object: o}
+			interfaces, v := slices.Clone(w.Interfaces), variant{object: o, multus: !slices.Contains(w.WithoutMultus, c.Cluster)}
 			for n := range interfaces {
 				interfaces[n].addresses = interfaces[n].on(c.Cluster)
 				v.addresses += interfaces[n].IP + " " + interfaces[n].MAC + " "
 			}
 			if annotated[v] == nil {
-				changed, err := annotate(ctx, o, interfaces)
+				changed, err := annotate(ctx, o, interfaces, v.multus)
 				if err != nil {
 					return fmt.Errorf("%s: %w", o, err)
 				}
@@ -91,7 +92,7 @@ func workloadsOf(draft *revision.Draft, app string) string {
 }
 
 // annotate returns a copy of o whose pods have the interfaces.
-func annotate(ctx context.Context, o *revision.Object, interfaces []frozenInterface) (*revision.Object, error) {
+func annotate(ctx context.Context, o *revision.Object, interfaces []frozenInterface, useMultus bool) (*revision.Object, error) {
 	o = o.Copy()
 	template, ok := workload.TemplateOf(o.Manifest)
 	if !ok {
@@ -116,6 +117,9 @@ func annotate(ctx context.Context, o *revision.Object, interfaces []frozenInterf
 	nodus, err := mergeNodus(template.Annotation(workload.NodusAnnotation), interfaces)
 	if err != nil {
 		return nil, err
+	}
+	if !useMultus {
+		return o, template.SetAnnotation(workload.NodusAnnotation, nodus)
 	}
 	multus, err := mergeMultus(template.Annotation(workload.MultusAnnotation), template.Namespace())
 	if err != nil {

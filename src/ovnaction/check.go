@@ -170,15 +170,17 @@ func subnetOf(ctx context.Context, address workload.Address, network workload.Ne
 	if err != nil || len(network.Subnets) == 0 {
 		return netip.Prefix{}, nil
 	}
-	i := slices.IndexFunc(network.Subnets, func(s workload.Subnet) bool { return s.Prefix.Contains(ip) })
+	family := slices.DeleteFunc(slices.Clone(network.Subnets), func(s workload.Subnet) bool { return s.Prefix.Addr().Is4() != ip.Is4() })
+	i := slices.IndexFunc(family, func(s workload.Subnet) bool { return s.Prefix.Contains(ip) })
 	if i < 0 {
-		return netip.Prefix{}, fmt.Errorf("%s is outside the network's subnet: choose an address in %s", address, network.Subnets[0].Prefix)
+		return netip.Prefix{}, fmt.Errorf("%s is outside the network's subnet: choose an address in %s", address, slices.Concat(family, network.Subnets)[0].Prefix)
 	}
-	subnet := network.Subnets[i]
+	subnet := family[i]
 	if ip == subnet.Gateway {
 		return subnet.Prefix, fmt.Errorf("%s is the network's gateway: choose another address in %s", address, subnet.Prefix)
 	}
-	if edge := ip == subnet.Prefix.Addr() || !subnet.Prefix.Contains(ip.Next()); edge && subnet.Prefix.Bits() < 31 {
+	broadcast := ip.Is4() && !subnet.Prefix.Contains(ip.Next())
+	if (ip == subnet.Prefix.Addr() || broadcast) && subnet.Prefix.Bits() < ip.BitLen()-1 {
 		return subnet.Prefix, fmt.Errorf("%s is the subnet's own or broadcast address: choose another in %s", address, subnet.Prefix)
 	}
 	if i > 0 {

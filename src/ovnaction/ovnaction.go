@@ -19,6 +19,7 @@ import (
 type Service struct {
 	db       resource.DB
 	networks Networks
+	clusters Clusters
 }
 
 // Networks knows the networks of clusters.
@@ -32,7 +33,9 @@ var (
 )
 
 // New returns the service.
-func New(db resource.DB, networks Networks) *Service { return &Service{db: db, networks: networks} }
+func New(db resource.DB, networks Networks, clusters Clusters) *Service {
+	return &Service{db: db, networks: networks, clusters: clusters}
+}
 
 // Declare adds the service's routes.
 func (s *Service) Declare(routes resource.Routes) {
@@ -58,6 +61,8 @@ type frozenWorkload struct {
 	Intent string `json:"intent"`
 	workloadSpec
 	Interfaces []frozenInterface `json:"interfaces"`
+	// WithoutMultus are the clusters on which the Multus annotation is left alone.
+	WithoutMultus []tree.Cluster `json:"withoutMultus,omitempty"`
 }
 
 type frozenInterface struct {
@@ -77,13 +82,17 @@ func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, previous jso
 	if err != nil {
 		return nil, err
 	}
+	withoutMultus, err := s.withoutMultus(ctx, intent.Clusters)
+	if err != nil {
+		return nil, err
+	}
 	frozen := []frozenWorkload{}
 	for _, item := range items {
 		docs, err := interfaceIntents.Docs(ctx, s.db, item.Key)
 		if err != nil {
 			return nil, err
 		}
-		w := frozenWorkload{Intent: item.Doc.Metadata.Name, workloadSpec: item.Doc.Spec}
+		w := frozenWorkload{Intent: item.Doc.Metadata.Name, workloadSpec: item.Doc.Spec, WithoutMultus: withoutMultus}
 		for _, doc := range docs {
 			w.Interfaces = append(w.Interfaces, frozenInterface{Intent: doc.Metadata.Name, interfaceSpec: doc.Spec})
 		}

@@ -22,8 +22,8 @@ var controllerIntents = resource.Kind[resource.Plain]{Noun: "network controller 
 type workloadIntent = resource.Object[workloadSpec]
 
 type workloadSpec struct {
-	App  string `json:"application-name"`
-	Name string `json:"workload-resource"`
+	App  string `json:"application-name" v22:"app"`
+	Name string `json:"workload-resource" v22:"workloadResource"`
 	Kind string `json:"type"`
 }
 
@@ -48,8 +48,8 @@ type interfaceSpec struct {
 }
 
 type clusterAddresses struct {
-	Provider string `json:"cluster-provider"`
-	Cluster  string `json:"cluster-name"`
+	Provider string `json:"cluster-provider" v22:"clusterProvider"`
+	Cluster  string `json:"cluster-name" v22:"cluster"`
 	addresses
 }
 

@@ -1,16 +1,14 @@
-// Package dialect writes one Go type in the several spellings that EMCO's
+// Package dialect reads and writes one Go type in the several spellings that EMCO's
 // releases have for it. The json tag gives a field's name in EMCO 21.03, and
 // further tags give other names; v21:"-" hides a field that only EMCO 22 has.
 package dialect
 
 import (
 	"bytes"
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
 )
 
 // Spelling lists the struct tags to take a field's name from, before its json tag.
@@ -22,12 +20,12 @@ var (
 	V22 = Spelling{"v22"}
 )
 
-// Marshal is json.Marshal under a spelling. Options such as omitempty always
-// come from the json tag, and a field named "-" is left out. It respells
-// structs and slices of them; what a pointer or map holds keeps its json tags.
+// Marshal is json.Marshal under a spelling. Options such as omitempty come from
+// the json tag, and a spelling's tag may add more. A field named "-" is left
+// out. What a map holds keeps its json tags.
 func Marshal[T any](value T, spelling Spelling) ([]byte, error) {
 	e := encoder{spelling: spelling}
-	err := e.value(reflect.ValueOf(value))
+	err := e.value(reflect.ValueOf(&value).Elem())
 	return e.Bytes(), err
 }
 
@@ -44,6 +42,8 @@ var (
 func (e *encoder) value(v reflect.Value) error {
 	switch {
 	case v.Type().Implements(marshaler) || v.Type().Implements(textMarshaler) || v.Type() == reflect.TypeFor[[]byte]():
+	case (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && !v.IsNil():
+		return e.value(v.Elem())
 	case v.Kind() == reflect.Struct:
 		return e.object(v)
 	case v.Kind() == reflect.Slice && !v.IsNil():
@@ -70,9 +70,9 @@ func (e *encoder) object(v reflect.Value) error {
 		if field.Anonymous || !field.IsExported() {
 			continue
 		}
-		member, tag := v.FieldByIndex(field.Index), strings.Split(field.Tag.Get("json"), ",")
-		name := e.name(field, tag[0])
-		if name == "-" || (slices.Contains(tag[1:], "omitzero") && member.IsZero()) || (slices.Contains(tag[1:], "omitempty") && empty(member)) {
+		member := v.FieldByIndex(field.Index)
+		name, options := e.spelling.tag(field)
+		if name == hidden || (slices.Contains(options, "omitzero") && member.IsZero()) || (slices.Contains(options, "omitempty") && empty(member)) {
 			continue
 		}
 		e.WriteString(separator + `"` + name + `":`)
@@ -82,15 +82,6 @@ func (e *encoder) object(v reflect.Value) error {
 		}
 	}
 	return e.WriteByte('}')
-}
-
-func (e *encoder) name(field reflect.StructField, jsonName string) string {
-	for _, key := range e.spelling {
-		if name, ok := field.Tag.Lookup(key); ok {
-			return name
-		}
-	}
-	return cmp.Or(jsonName, field.Name)
 }
 
 func empty(v reflect.Value) bool {

@@ -20,6 +20,8 @@ type Plugin interface {
 type Intent struct {
 	Group tree.Group
 	Name  string
+	// Clusters are those that the group's apps are placed on.
+	Clusters []tree.Cluster
 }
 
 // Action changes the rendered objects.

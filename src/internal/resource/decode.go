@@ -3,17 +3,14 @@ package resource
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"reflect"
-	"slices"
-	"strings"
 
+	"emco/src/internal/dialect"
 	"emco/src/internal/fault"
 	"emco/src/internal/textfile"
 )
@@ -27,89 +24,61 @@ func Body[T any](r *Request) (T, error) {
 	if err != nil {
 		return *new(T), err
 	}
-	return decode[T](r.Context(), data)
+	return decode[T](r, data)
 }
 
-func decode[T any](ctx context.Context, data []byte) (T, error) {
-	var doc T
-	data, err := textfile.Decode(data)
-	if err != nil {
+// Partial is a document that can ask for a feature that is not built.
+type Partial interface {
+	// Supported fails if it does so. It is asked before anything else is checked.
+	Supported() error
+}
+
+// decode reads a document of either dialect, and makes that the reply's.
+func decode[T any](r *Request, data []byte) (doc T, err error) {
+	if data, err = textfile.Decode(data); err != nil {
 		return doc, fault.Malformed.Errorf("the body is not text: %w", err)
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		return doc, fault.Invalid.Errorf("the body is empty: send a JSON document")
 	}
-	err = json.Unmarshal(data, &doc)
-	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-		doc = *new(T)
-		err = json.Unmarshal(unsetEmpties(data, reflect.TypeFor[T]()), &doc)
+	var valid json.RawMessage
+	if err := json.Unmarshal(data, &valid); err != nil {
+		return doc, explainJSON(err)
 	}
+	r.bodyType = reflect.TypeFor[T]()
+	reading, err := dialect.Read(valid, r.bodyType)
 	if err != nil {
-		return doc, explainJSON(err, reflect.TypeFor[T]())
+		return doc, fault.Invalid.Errorf("%w", err)
 	}
-	for _, path := range unknownKeys(data, reflect.TypeFor[T](), "") {
-		fault.Warn(ctx, "unknown key %s was dropped", path)
+	r.release = cmp.Or(reading.Release, r.release)
+	if err := json.Unmarshal(reading.JSON, &doc); err != nil {
+		return doc, explainJSON(err)
+	}
+	for _, path := range reading.Unknown {
+		if r.strict {
+			return doc, fault.Invalid.Errorf("%s: is an unknown key, and dropping it could change what the document means", path)
+		}
+		fault.Warn(r.Context(), "unknown key %s was dropped", path)
+	}
+	if partial, ok := any(doc).(Partial); ok {
+		return doc, partial.Supported()
 	}
 	return doc, nil
 }
 
-// unsetEmpties writes null for each "" that stands where t wants a number, a
-// list or an object. That is how GUI middle-ends leave a field unset.
-func unsetEmpties(data json.RawMessage, t reflect.Type) json.RawMessage {
-	switch {
-	case t.Kind() == reflect.Pointer:
-		return unsetEmpties(data, t.Elem())
-	case t.Kind() == reflect.String || t.Kind() == reflect.Interface || t == reflect.TypeFor[json.RawMessage]():
-		return data
-	case string(data) == `""`:
-		return json.RawMessage("null")
-	}
-	var items []json.RawMessage
-	var members map[string]json.RawMessage
-	if t.Kind() == reflect.Slice && json.Unmarshal(data, &items) == nil {
-		for i, item := range items {
-			items[i] = unsetEmpties(item, t.Elem())
-		}
-		data, _ = json.Marshal(items) // the items are valid JSON
-	} else if t.Kind() == reflect.Struct && json.Unmarshal(data, &members) == nil {
-		for key, value := range members {
-			if field, ok := fieldFor(t, key); ok {
-				members[key] = unsetEmpties(value, field)
-			}
-		}
-		data, _ = json.Marshal(members) // the values are valid JSON
-	}
-	return data
-}
-
-func explainJSON(err error, t reflect.Type) error {
+func explainJSON(err error) error {
 	var wrongType *json.UnmarshalTypeError
 	var syntax *json.SyntaxError
 	switch {
+	case fault.Invalid.Is(err):
+		return err
 	case errors.As(err, &wrongType):
-		field := cmp.Or(wirePath(wrongType.Field, t), "the body")
-		return fault.Malformed.Errorf("%s: must be %s, not %s", field, jsonType(wrongType.Type), wrongType.Value)
+		problem := fmt.Sprintf("must be %s, not %s", jsonType(wrongType.Type), wrongType.Value)
+		return fault.Malformed.Errorf("%w", fieldError{cmp.Or(wrongType.Field, "the body"), problem})
 	case errors.As(err, &syntax):
 		return fault.Malformed.Errorf("the body is not valid JSON at byte %d: %w", syntax.Offset, err)
 	}
 	return fault.Malformed.Errorf("the body cannot be read: %w", err)
-}
-
-// wirePath drops the Go names of embedded structs from the path of a field in t.
-func wirePath(path string, t reflect.Type) string {
-	var keys []string
-	for key := range strings.SplitSeq(path, ".") {
-		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
-			t = t.Elem()
-		}
-		if t.Kind() != reflect.Struct {
-			break
-		}
-		if field, ok := fieldFor(t, key); ok {
-			keys, t = append(keys, key), field
-		}
-	}
-	return strings.Join(keys, ".")
 }
 
 func jsonType(t reflect.Type) string {
@@ -125,62 +94,6 @@ func jsonType(t reflect.Type) string {
 	default:
 		return "a whole number"
 	}
-}
-
-// unknownKeys lists the keys of data, which is known to decode into t, that t
-// has no field for. Blank values lose nothing and are not listed.
-func unknownKeys(data json.RawMessage, t reflect.Type, path string) (unknown []string) {
-	switch t.Kind() {
-	case reflect.Pointer:
-		return unknownKeys(data, t.Elem(), path)
-	case reflect.Slice:
-		var items []json.RawMessage
-		_ = json.Unmarshal(data, &items) // null has no items
-		for i, item := range items {
-			unknown = append(unknown, unknownKeys(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i))...)
-		}
-	case reflect.Struct:
-		var members map[string]json.RawMessage
-		_ = json.Unmarshal(data, &members) // null has no members
-		for _, key := range slices.Sorted(maps.Keys(members)) {
-			below := strings.TrimPrefix(path+"."+key, ".")
-			if field, ok := fieldFor(t, key); ok {
-				unknown = append(unknown, unknownKeys(members[key], field, below)...)
-			} else if !blank(members[key]) {
-				unknown = append(unknown, below)
-			}
-		}
-	default:
-	}
-	return unknown
-}
-
-func fieldFor(t reflect.Type, key string) (reflect.Type, bool) {
-	for _, field := range reflect.VisibleFields(t) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name != "" && strings.EqualFold(name, key) {
-			return field.Type, true
-		}
-	}
-	return nil, false
-}
-
-// blank reports whether a value is unset, or an object of unset values such as
-// the {"name":""} that emcoctl sends with labels and actions.
-func blank(data json.RawMessage) bool {
-	unset := func(value json.RawMessage) bool {
-		return slices.Contains([]string{`""`, "null", "[]", "{}"}, string(value))
-	}
-	var members map[string]json.RawMessage
-	if json.Unmarshal(data, &members) != nil {
-		return unset(data)
-	}
-	for _, value := range members {
-		if !unset(value) {
-			return false
-		}
-	}
-	return true
 }
 
 func readAtMost(r io.Reader, limit int64, what string) ([]byte, error) {

@@ -71,6 +71,8 @@ type Kind[T Document] struct {
 	Refs func(store.Key, T) []store.Key
 	// Upload is set for a kind that carries a file.
 	Upload *Upload
+	// Strict refuses an unknown key that has a value, in place of dropping it.
+	Strict bool
 }
 
 // Upload describes the file of a kind.

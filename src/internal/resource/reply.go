@@ -1,13 +1,14 @@
 package resource
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 	"unicode"
 
+	"emco/src/internal/dialect"
 	"emco/src/internal/fault"
 	"emco/src/internal/store"
 )
@@ -18,6 +19,10 @@ type Request struct {
 	// Key is the item addressed, the parent of the collection addressed, or the
 	// subject of the action.
 	Key store.Key
+
+	release  dialect.Release // of the reply
+	bodyType reflect.Type    // set once a body is decoded
+	strict   bool            // an unknown key is an error
 }
 
 // Reply is a successful answer.
@@ -25,18 +30,20 @@ type Reply struct {
 	Status      int
 	ContentType string
 	Body        []byte
+
+	// spell makes the Body, once the dialect is known.
+	spell func(dialect.Spelling) ([]byte, error)
 }
 
 // Handler answers a request.
 type Handler func(*Request) (*Reply, error)
 
-// JSON returns a reply that holds value.
+// JSON returns a reply that holds value, in the dialect of the request.
 func JSON[T any](status int, value T) (*Reply, error) {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return &Reply{Status: status, ContentType: "application/json", Body: append(body, '\n')}, nil
+	return &Reply{Status: status, ContentType: "application/json", spell: func(spelling dialect.Spelling) ([]byte, error) {
+		body, err := dialect.Marshal(value, spelling)
+		return append(body, '\n'), err
+	}}, nil
 }
 
 // Empty returns a reply without a body, or err if there is one.
@@ -66,9 +73,22 @@ const (
 	maxErrorLength   = 4000
 )
 
+// answer calls h, and spells its reply.
+func (h Handler) answer(r *Request) (reply *Reply, err error) {
+	if r.release, err = askedDialect(r.Request); err != nil {
+		return nil, err
+	}
+	if reply, err = h(r); err == nil && reply.spell != nil {
+		reply.Body, err = reply.spell(r.release.Spelling())
+	}
+	return reply, err
+}
+
 func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
 	ctx, warnings := fault.CollectWarnings(r.Context())
-	reply, err := h(&Request{Request: r.WithContext(ctx), Key: key})
+	request := &Request{Request: r.WithContext(ctx), Key: key}
+	reply, err := h.answer(request)
+	w.Header().Add("Vary", dialectHeader)
 
 	list := warnings.List()
 	if len(list) > maxWarnings {
@@ -84,7 +104,7 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
 		if kind == fault.Internal && ctx.Err() == nil {
 			slog.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 		}
-		http.Error(w, oneLine(err.Error(), maxErrorLength), statusOf[kind])
+		http.Error(w, oneLine(request.explain(err), maxErrorLength), statusOf[kind])
 		return
 	}
 	if reply.ContentType != "" {

@@ -23,7 +23,7 @@ func (r *Rules) Err() error { return r.err }
 // Failf records that field breaks a rule.
 func (r *Rules) Failf(field, format string, args ...any) {
 	if r.err == nil {
-		r.err = fault.Invalid.Errorf("%s: %s", field, fmt.Sprintf(format, args...))
+		r.err = fault.Invalid.Errorf("%w", fieldError{field, fmt.Sprintf(format, args...)})
 	}
 }
 

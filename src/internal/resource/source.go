@@ -32,7 +32,7 @@ func (v verbs[T]) readUpload(r *Request) (doc T, file []byte, err error) {
 		document, err = readAtMost(r.Body, MaxDocument, "the body")
 	}
 	if err == nil && len(document) > 0 {
-		doc, err = decode[T](r.Context(), document)
+		doc, err = decode[T](r, document)
 	}
 	switch named := v.Source != nil && v.Source.Named(doc); {
 	case err != nil:

@@ -2,7 +2,6 @@ package resource
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"mime"
@@ -10,6 +9,7 @@ import (
 	"net/http"
 	"net/textproto"
 
+	"emco/src/internal/dialect"
 	"emco/src/internal/fault"
 )
 
@@ -67,7 +67,7 @@ func (k Kind[T]) Reply(r *Request, db DB, item Item[T]) (*Reply, error) {
 	if accept == octets {
 		return &Reply{Status: http.StatusOK, ContentType: octets, Body: file}, nil
 	}
-	document, err := json.Marshal(item.Doc)
+	document, err := dialect.Marshal(item.Doc, r.release.Spelling())
 	if err != nil {
 		return nil, err
 	}

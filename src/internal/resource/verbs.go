@@ -26,6 +26,8 @@ type Hooks[T Document] struct {
 	// Query may answer a GET of the collection, with or without a trailing
 	// slash. A nil reply gives the plain list.
 	Query Handler
+	// QueryItem may answer a GET of an item. A nil reply gives the document.
+	QueryItem func(*Request, T) (*Reply, error)
 }
 
 // Change is a write that is about to happen.
@@ -61,6 +63,11 @@ func (v verbs[T]) get(r *Request) (*Reply, error) {
 	item, err := v.Get(r.Context(), v.api.db, r.Key)
 	if err != nil {
 		return nil, err
+	}
+	if v.QueryItem != nil {
+		if reply, err := v.QueryItem(r, item.Doc); reply != nil || err != nil {
+			return reply, err
+		}
 	}
 	return v.Reply(r, v.api.db, item)
 }
@@ -150,6 +157,7 @@ func (v verbs[T]) delete(r *Request) (*Reply, error) {
 
 // read decodes and checks the document of a request, and its file if it has one.
 func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
+	r.strict = v.Strict
 	if v.Upload == nil {
 		doc, err = Body[T](r)
 	} else {

@@ -32,7 +32,7 @@ type Answer struct {
 // Ask answers a status request about the owner r.Key.
 func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (Answer, error) {
 	ctx := r.Context()
-	q, err := ParseQuery(r.Request)
+	q, err := ParseQuery(r)
 	if err != nil {
 		return Answer{}, err
 	}

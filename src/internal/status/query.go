@@ -3,11 +3,11 @@
 package status
 
 import (
-	"net/http"
 	"net/url"
 	"slices"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/resource"
 	"emco/src/internal/tree"
 )
 
@@ -48,7 +48,7 @@ type Query struct {
 }
 
 // ParseQuery reads the query of a status route.
-func ParseQuery(r *http.Request) (Query, error) {
+func ParseQuery(r *resource.Request) (Query, error) {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return Query{}, fault.Invalid.Errorf("the query cannot be read: %w", err)
@@ -66,7 +66,7 @@ func ParseQuery(r *http.Request) (Query, error) {
 			return q, err
 		}
 	}
-	q.Live, q.V22 = view == "cluster" || view == "ready", q.Newer || r.Header.Get("EMCO-Dialect") == "22"
+	q.Live, q.V22 = view == "cluster" || view == "ready", q.Newer || r.V22()
 	for _, name := range []string{"instance", "app", "resource"} {
 		if slices.Contains(values[name], "") {
 			return q, fault.Invalid.Errorf("the parameter %s is empty", name)

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"emco/src/internal/chart"
+	"emco/src/internal/dialect"
 )
 
 func main() {
@@ -38,6 +39,8 @@ func main() {
 type options struct {
 	dataDir       string
 	listen        string
+	classicPorts  bool
+	dialect       dialect.Release
 	mongoURI      string
 	etcdEndpoints []string
 	services      []string
@@ -69,6 +72,8 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.dataDir, "data-dir", "", "folder of the embedded store and etcd (default ~/.local/share/emco)")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:9015", "HOST:PORT of the REST API and /readyz")
+	flags.BoolVar(&o.classicPorts, "classic-ports", false, "also listen on the original EMCO's HTTP ports, on the host of --listen")
+	flags.StringVar((*string)(&o.dialect), "dialect", string(dialect.Release21), "21 or 22: the EMCO release whose spelling replies have, unless a request shows its own")
 	flags.StringVar(&o.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
 	flags.StringSliceVar(&o.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
@@ -102,6 +107,9 @@ func (o *options) complete(listenGiven bool) error {
 	}
 	if _, _, err := net.SplitHostPort(o.listen); err != nil {
 		return fmt.Errorf("--listen: %q is not HOST:PORT, such as 127.0.0.1:9015", o.listen)
+	}
+	if _, err := dialect.Parse(string(o.dialect)); err != nil {
+		return fmt.Errorf("--dialect %w", err)
 	}
 	if o.hookTimeout <= 0 {
 		return errors.New("--hook-timeout must be above zero")

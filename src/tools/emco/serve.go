@@ -66,7 +66,7 @@ func serve(ctx context.Context, o options) error {
 	p.tasks, p.ctx = errgroup.WithContext(running)
 	api, err := p.startServices(o, db, link.Client, charts)
 	if err == nil {
-		err = p.serveREST(ctx, o.listen, api)
+		err = p.serveREST(ctx, o, api)
 	}
 	stop()
 	return errors.Join(err, p.tasks.Wait())
@@ -120,11 +120,12 @@ func warnIfOpen(address net.Addr) {
 }
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
-func (p *process) serveREST(ctx context.Context, address string, api http.Handler) error {
+func (p *process) serveREST(ctx context.Context, o options, api http.Handler) error {
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
+		BaseContext:       func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) },
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/readyz" {
 				p.ready(w, r)
@@ -133,12 +134,12 @@ func (p *process) serveREST(ctx context.Context, address string, api http.Handle
 			}
 		}),
 	}
-	failed := make(chan error, 1)
-	if address != "" {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-		if err != nil {
-			return fmt.Errorf("--listen: %w", err)
-		}
+	listeners, err := o.listenREST(ctx)
+	if err != nil {
+		return err
+	}
+	failed := make(chan error, len(listeners))
+	for _, listener := range listeners {
 		warnIfOpen(listener.Addr())
 		slog.Info("listening", "url", "http://"+listener.Addr().String())
 		go func() { failed <- server.Serve(listener) }()

@@ -14,6 +14,7 @@ import (
 	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/unbuilt"
 	"emco/src/ncm"
 	"emco/src/orchestrator"
 	"emco/src/ovnaction"
@@ -41,8 +42,8 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 	deployments := deployment.NewManager(db, client, o.keepRevisions)
 	clusters := clm.New(db, deployments, policy)
 	clouds := dcm.New(db, deployments, clusters)
-	networks := ncm.New(db, deployments)
-	interfaces := ovnaction.New(db, networks)
+	networks := ncm.New(db, deployments, clusters)
+	interfaces := ovnaction.New(db, networks, clusters)
 	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces})
 
 	// One pair of loops serves all the services that own deployments.
@@ -80,5 +81,6 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 		}
 		slog.Info("started", "service", name)
 	}
+	unbuilt.Declare(api)
 	return api, nil
 }

@@ -1,0 +1,78 @@
+package clm
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+)
+
+type pairs = resource.Object[pairsSpec]
+
+type pairsSpec struct {
+	KV []map[string]pairValue `json:"kv"`
+}
+
+// pairValue is a string. EMCO takes another type here for a broken rule, not
+// for a body that cannot be read.
+type pairValue string
+
+func (v *pairValue) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(v)) != nil {
+		return fault.Invalid.Errorf("spec.kv: the value %.40s must be a string (put it in quotes)", data)
+	}
+	return nil
+}
+
+var (
+	clusterPairs = resource.Kind[pairs]{Noun: "key-value pair", Path: tree.ClusterPath + "/kv-pairs/{pair}", Validate: validatePairs}
+	// syncObjects are the settings of GitOps clusters, and are only stored.
+	syncObjects = resource.Kind[pairs]{Noun: "cluster sync object", Path: tree.ProviderPath + "/cluster-sync-objects/{syncObject}", Validate: validatePairs}
+)
+
+func validatePairs(p *pairs, r *resource.Rules) {
+	if p.Spec.KV == nil {
+		r.Failf("spec.kv", "is required")
+	}
+	for i, entry := range p.Spec.KV {
+		for _, key := range slices.Sorted(maps.Keys(entry)) {
+			r.Text(fmt.Sprintf("spec.kv[%d].%s", i, key), string(entry[key]), resource.MaxName)
+		}
+	}
+}
+
+// queryPairs gives the value of one key.
+func queryPairs(r *resource.Request, p pairs) (*resource.Reply, error) {
+	query := r.URL.Query()
+	if !query.Has("key") {
+		return nil, nil
+	}
+	for _, entry := range p.Spec.KV {
+		if value, ok := entry[query.Get("key")]; ok {
+			return resource.JSON(http.StatusOK, struct {
+				Value pairValue `json:"value"`
+			}{value})
+		}
+	}
+	return nil, fault.NotFound.Errorf("%q has no key %q", r.Key, query.Get("key"))
+}
+
+// Settings returns all key-value pairs of a cluster. Of two with one key, the older counts.
+func (s *Service) Settings(ctx context.Context, cluster tree.Cluster) (map[string]string, error) {
+	docs, err := clusterPairs.Docs(ctx, s.db, cluster.Key())
+	settings := map[string]string{}
+	for _, doc := range slices.Backward(docs) {
+		for _, entry := range slices.Backward(doc.Spec.KV) {
+			for key, value := range entry {
+				settings[key] = string(value)
+			}
+		}
+	}
+	return settings, err
+}

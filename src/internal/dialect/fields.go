@@ -1,0 +1,68 @@
+package dialect
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+)
+
+// hidden is the name of a field that a spelling does not have.
+const hidden = "-"
+
+// stored is the spelling of encoding/json.
+var stored Spelling
+
+// tag returns a field's name and options in this spelling.
+func (s Spelling) tag(field reflect.StructField) (name string, options []string) {
+	parts := strings.Split(field.Tag.Get("json"), ",")
+	name, options = cmp.Or(parts[0], field.Name), parts[1:]
+	for _, key := range s {
+		if tag, ok := field.Tag.Lookup(key); ok {
+			parts = strings.Split(tag, ",")
+			return cmp.Or(parts[0], name), append(options, parts[1:]...)
+		}
+	}
+	return name, options
+}
+
+func (s Spelling) name(field reflect.StructField) string {
+	name, _ := s.tag(field)
+	return name
+}
+
+// fieldFor finds the field of a struct that has key as its name in either
+// dialect, in any letter case.
+func fieldFor(t reflect.Type, key string) (reflect.StructField, bool) {
+	fields := reflect.VisibleFields(t)
+	for _, spelling := range []Spelling{stored, V22} {
+		for _, field := range fields {
+			if !field.Anonymous && field.IsExported() && key != hidden && strings.EqualFold(spelling.name(field), key) {
+				return field, true
+			}
+		}
+	}
+	return reflect.StructField{}, false
+}
+
+// Path respells the path of a field in t, such as spec.allOf[0].cluster-name.
+// It drops the Go names of embedded structs, which encoding/json puts in its errors.
+func (s Spelling) Path(t reflect.Type, path string) string {
+	var keys []string
+	for segment := range strings.SplitSeq(path, ".") {
+		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+			t = t.Elem()
+		}
+		if t.Kind() == reflect.Struct {
+			key, _, _ := strings.Cut(segment, "[")
+			if field, ok := fieldFor(t, key); ok {
+				if t = field.Type; s.name(field) != hidden {
+					segment = s.name(field) + segment[len(key):]
+				}
+			} else if field, ok := t.FieldByName(key); ok && field.Anonymous {
+				continue
+			}
+		}
+		keys = append(keys, segment)
+	}
+	return strings.Join(keys, ".")
+}

@@ -1,0 +1,107 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Reading is a document brought into the spelling of the json tags.
+type Reading struct {
+	// JSON is ready for json.Unmarshal, which judges the types of its values.
+	JSON json.RawMessage
+	// Release is the dialect that the keys show, if any. One key of 22 is enough for 22.
+	Release Release
+	// Unknown has the paths of the keys that were dropped, except where the
+	// value was blank and so nothing was lost.
+	Unknown []string
+
+	err error
+}
+
+// Read takes valid JSON for the type t, with keys of either dialect in any
+// letter case. It fails if two keys give one field different values.
+func Read(data json.RawMessage, t reflect.Type) (Reading, error) {
+	var r Reading
+	r.JSON = r.value(data, t, "")
+	return r, r.err
+}
+
+var unmarshaler = reflect.TypeFor[json.Unmarshaler]()
+
+func (r *Reading) value(data json.RawMessage, t reflect.Type, path string) json.RawMessage {
+	var items []json.RawMessage
+	var members map[string]json.RawMessage
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return r.value(data, t.Elem(), path)
+	case t.Kind() == reflect.String || t.Kind() == reflect.Interface || reflect.PointerTo(t).Implements(unmarshaler):
+	case string(data) == `""`: // how GUI middle-ends leave a number, list or object unset
+		return json.RawMessage("null")
+	case t.Kind() == reflect.Slice && json.Unmarshal(data, &items) == nil:
+		for i, item := range items {
+			items[i] = r.value(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i))
+		}
+		data, _ = json.Marshal(items) // the items are valid JSON
+	case t.Kind() == reflect.Struct && json.Unmarshal(data, &members) == nil && members != nil:
+		data, _ = json.Marshal(r.object(members, t, path)) // the values are valid JSON
+	}
+	return data
+}
+
+func (r *Reading) object(members map[string]json.RawMessage, t reflect.Type, path string) map[string]json.RawMessage {
+	respelled, givenAs := map[string]json.RawMessage{}, map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		below := strings.TrimPrefix(path+"."+key, ".")
+		field, known := fieldFor(t, key)
+		if !known {
+			if !blank(members[key]) {
+				r.Unknown = append(r.Unknown, below)
+			}
+			continue
+		}
+		r.note(field, key, members[key])
+		name, value := stored.name(field), r.value(members[key], field.Type, below)
+		if first, twice := respelled[name]; !twice || blank(first) {
+			respelled[name], givenAs[name] = value, below
+		} else if !blank(value) && !bytes.Equal(first, value) && r.err == nil {
+			r.err = fmt.Errorf("%s and %s are one field, but differ: give one of them", givenAs[name], below)
+		}
+	}
+	return respelled
+}
+
+// note records the dialect that a key shows.
+func (r *Reading) note(field reflect.StructField, key string, value json.RawMessage) {
+	in21, in22 := strings.EqualFold(V21.name(field), key), strings.EqualFold(V22.name(field), key)
+	switch {
+	case in21 == in22:
+	case V21.name(field) == hidden && blank(value): // clients of 21.03 send an empty spec with everything
+	case in22:
+		r.Release = Release22
+	case r.Release == "":
+		r.Release = Release21
+	}
+}
+
+// blank reports whether a value is unset, or an object of unset values such as
+// the {"name":""} that emcoctl sends with labels and actions.
+func blank(data json.RawMessage) bool {
+	unset := func(value json.RawMessage) bool {
+		return slices.Contains([]string{`""`, "null", "[]", "{}"}, string(value))
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &members) != nil {
+		return unset(data)
+	}
+	for _, value := range members {
+		if !unset(value) {
+			return false
+		}
+	}
+	return true
+}

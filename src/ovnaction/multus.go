@@ -1,0 +1,34 @@
+package ovnaction
+
+import (
+	"context"
+	"strings"
+
+	"emco/src/internal/tree"
+)
+
+// The keys of a cluster's key-value pairs that say how pods get their interfaces.
+const (
+	nodusOnlyKey = "CNI-Networking-Nodus-CNI-For-all-interfaces"
+	wrapperKey   = "CNI-Networking-Multi-CNI-Wrapper"
+)
+
+// Clusters knows the key-value pairs of clusters.
+type Clusters interface {
+	Settings(ctx context.Context, cluster tree.Cluster) (map[string]string, error)
+}
+
+// withoutMultus returns those of the clusters that say they do not use Multus.
+func (s *Service) withoutMultus(ctx context.Context, clusters []tree.Cluster) (without []tree.Cluster, err error) {
+	for _, cluster := range clusters {
+		settings, err := s.clusters.Settings(ctx, cluster)
+		if err != nil {
+			return nil, err
+		}
+		wrapper, stated := settings[wrapperKey]
+		if strings.EqualFold(settings[nodusOnlyKey], "true") || (stated && !strings.EqualFold(wrapper, "multus")) {
+			without = append(without, cluster)
+		}
+	}
+	return without, nil
+}
