@@ -94,3 +94,21 @@ func TestProviderNetworkIsSpelledAsTheCNIWantsIt(t *testing.T) {
 		`"providerNetType":"DIRECT"`, `"direct":{"directNodeSelector":"all","providerInterfaceName":"ens4"}`, `"gateway":"10.8.0.1/24"`)
 	assert.NotContains(t, reply.Body, "vlan")
 }
+
+func TestIPv6SubnetsAreDeliveredAndCheckAddresses(t *testing.T) {
+	w := newWorld(t)
+	w.create(w.cluster+"/networks", "blue", dualStackSpec)
+	w.create(w.cluster+"/networks", "only6", `{"cniType":"ovn4nfv","ipv6Subnets":[{"name":"s","subnet":"fd00:8::/64"}]}`)
+	w.post(w.cluster+"/apply", "").Is(204)
+	w.get(w.cluster+"/status?output=detail").Is(200, `"ipv6Subnets":[{`, `"gateway":"fd00:8::1/64"`, `"ipv4Subnets":[]`)
+
+	try := func(address string) harness.Reply {
+		w.replace(w.workload+"/interfaces", "net1", strings.Replace(interfaceSpec, "10.7.0.20", address, 1))
+		return w.instantiate()
+	}
+	try("fd00:9::20").Is(400, "choose an address in fd00:7::/64")
+	try("fd00:7::1").Is(400, "gateway")
+	try("fd00:7::").Is(400, "subnet's own")
+	assert.NotContains(t, try("fd00:7::20").Is(202).Warnings(), "first subnet")
+	w.get(w.cluster+"/networks/blue/addresses").Is(200, "fd00:7::20")
+}

@@ -30,10 +30,15 @@ type kind struct {
 	document func(name, description string) string
 	// unlisted is set where the collection's GET is not an array of documents.
 	unlisted bool
+	// spec22 is the spec in EMCO 22, where that is more than another spelling.
+	spec22 string
+	// dialect is that of the documents and of the replies. The default is 21.
+	dialect string
 }
 
 func kindsOf(w world) []kind {
 	const controller = `{"host":"h","port":9031,"type":"action","priority":1}`
+	const pairs = `{"kv":[{"zone":"north"},{"app-name":"a key of the user's"}]}`
 	idleCloud := w.create(w.project+"/logical-clouds", "idle", `{"level":"0"}`)
 	emptyProfile := w.create(w.compositeApp+"/composite-profiles", "empty", "")
 	placement := `{"app-name":"web","intent":{"allOf":[` + w.byName("oslo") + `,{"anyOf":[` + w.byLabel("gpu") + `]}]}}`
@@ -41,7 +46,7 @@ func kindsOf(w world) []kind {
 		{collection: "/projects", putOld: 200, putNew: 200},
 		{collection: "/controllers", spec: controller},
 		{collection: "/dtc-controllers", spec: controller},
-		{collection: w.project + "/composite-apps", spec: `{"version":"v2"}`, version: "v2"},
+		{collection: w.project + "/composite-apps", spec: `{"version":"v2"}`, spec22: `{"compositeAppVersion":"v2"}`, version: "v2"},
 		{collection: w.compositeApp + "/apps", file: chartOf(w.t, "any")},
 		{collection: w.compositeApp + "/composite-profiles"},
 		{collection: emptyProfile + "/profiles", spec: `{"app-name":"web"}`, file: profileOf(w.t, "")},
@@ -52,12 +57,16 @@ func kindsOf(w world) []kind {
 			return fmt.Sprintf(`{"metadata":{"name":%q,"description":%q},"spec":%s}`, name, description, placement)
 		}},
 		{collection: "/cluster-providers"},
-		{collection: w.provider + "/clusters", file: kubeconfig()},
+		{collection: w.provider + "/clusters", file: kubeconfig(), spec22: blankGitOps},
+		{collection: w.cluster + "/kv-pairs", spec: pairs, spec22: pairs},
+		{collection: w.provider + "/cluster-sync-objects", spec: pairs, spec22: pairs},
+		{collection: "/clm-controllers", spec: `{"host":"h","port":9099}`, putOld: 200, putNew: 200},
+		{collection: w.compositeApp + "/apps/web/dependency", spec: `{"app":"db","opStatus":"Ready","wait":3}`},
 		{collection: w.cluster + "/labels", document: func(name, _ string) string { return fmt.Sprintf(`{"label-name":%q}`, name) }},
 		{collection: w.project + "/logical-clouds", putNew: 404, mismatch: 409,
 			spec: `{"namespace":"default","level":"0","user":{"user-name":"","type":""}}`},
 		{collection: idleCloud + "/cluster-references", spec: w.reference("oslo")},
-		{collection: w.cluster + "/networks", spec: networkSpec},
+		{collection: w.cluster + "/networks", spec: networkSpec, spec22: dualStackSpec},
 		{collection: w.cluster + "/provider-networks", spec: providerSpec},
 		{collection: w.group + "/network-controller-intent"},
 		{collection: w.networkIntent + "/workload-intents", spec: workloadSpec},
@@ -67,13 +76,28 @@ func kindsOf(w world) []kind {
 
 func (k kind) doc(name, description string) string {
 	if k.document != nil {
-		return k.document(name, description)
+		return k.spell(k.document(name, description))
+	}
+	spec := k.spell(k.spec)
+	if k.dialect == "22" {
+		spec = cmp.Or(k.spec22, spec)
 	}
 	doc := fmt.Sprintf(`{"metadata":{"name":%q,"description":%q,"userData1":"","userData2":"u"}`, name, description)
-	if k.spec != "" {
-		doc += `,"spec":` + k.spec
+	if spec != "" {
+		doc += `,"spec":` + spec
 	}
 	return doc + "}"
+}
+
+func (k kind) spell(text string) string {
+	if k.dialect == "22" {
+		return to22(text)
+	}
+	return text
+}
+
+func (k kind) get(t *testing.T, path string) harness.Reply {
+	return speaking(t, k.dialect, http.MethodGet, path, "")
 }
 
 func (k kind) item(name string) string { return path.Join(k.collection, name, k.version) }
@@ -82,83 +106,100 @@ func (k kind) write(t *testing.T, method, path, doc string) harness.Reply {
 	if k.file != nil {
 		return server.Upload(t, method, path, doc, k.file)
 	}
-	return server.Do(t, method, path, doc)
+	return speaking(t, k.dialect, method, path, doc)
 }
 
-func eachKind(t *testing.T, w world, test func(*testing.T, client, kind)) {
-	for _, k := range kindsOf(w) {
-		t.Run(path.Base(k.collection), func(t *testing.T) { test(t, client{t}, k) })
+// eachKind runs a test on every kind in both dialects.
+func eachKind(t *testing.T, test func(*testing.T, client, kind)) {
+	for _, dialect := range []string{"21", "22"} {
+		for _, k := range kindsOf(newWorld(t)) {
+			if dialect == "22" && strings.Contains(k.collection, "/logical-clouds") {
+				continue // dcm has one spelling
+			}
+			k.dialect = dialect
+			t.Run(dialect+"/"+path.Base(k.collection), func(t *testing.T) { test(t, client{t}, k) })
+		}
 	}
 }
 
 func TestCreateReadReplaceDelete(t *testing.T) {
-	eachKind(t, newWorld(t), func(t *testing.T, c client, k kind) {
+	eachKind(t, func(t *testing.T, c client, k kind) {
 		name := "Mixed_case-1." + uniqueName()
 		item, first, second := k.item(name), k.doc(name, "Zürich"), k.doc(name, "changed")
-		c.get(item).Is(404, name)
+		k.get(t, item).Is(404, name)
 
 		created := k.write(t, http.MethodPost, k.collection, first).Is(201)
 		assert.JSONEq(t, first, created.Body)
 		assert.Equal(t, "application/json", created.Header.Get("Content-Type"))
 		assert.Empty(t, created.Warnings())
 		k.write(t, http.MethodPost, k.collection, second).Is(409, name)
-		assert.JSONEq(t, first, c.get(item).Is(200).Body)
+		assert.JSONEq(t, first, k.get(t, item).Is(200).Body)
 		if !k.unlisted {
-			list := harness.Decode[[]json.RawMessage](c.get(k.collection).Is(200))
+			list := harness.Decode[[]json.RawMessage](k.get(t, k.collection).Is(200))
 			assert.JSONEq(t, first, string(list[len(list)-1]))
 		}
 
 		assert.JSONEq(t, second, k.write(t, http.MethodPut, item, second).Is(cmp.Or(k.putOld, 201)).Body)
 		k.write(t, http.MethodPut, item, second).Is(cmp.Or(k.putOld, 201))
 		k.write(t, http.MethodPut, item, k.doc("other", "x")).Is(cmp.Or(k.mismatch, 400), "other")
-		c.get(k.item("other")).Is(404)
-		assert.JSONEq(t, second, c.get(item).Is(200).Body)
+		k.get(t, k.item("other")).Is(404)
+		assert.JSONEq(t, second, k.get(t, item).Is(200).Body)
 
 		c.delete(item).Is(204)
-		c.get(item).Is(404)
+		k.get(t, item).Is(404)
 		c.delete(item).Is(404)
 
 		if k.write(t, http.MethodPut, item, first).Is(cmp.Or(k.putNew, 201)).Code != 404 {
-			assert.JSONEq(t, first, c.get(item).Is(200).Body)
+			assert.JSONEq(t, first, k.get(t, item).Is(200).Body)
 		}
 	})
 }
 
 func TestEveryKindChecksItsBody(t *testing.T) {
-	eachKind(t, newWorld(t), func(t *testing.T, c client, k kind) {
-		before := c.get(k.collection).Is(200).Body
-		for _, name := range []string{"", "-x", "x_", "a b", "a/b", "..", strings.Repeat("x", 129)} {
-			k.write(t, http.MethodPost, k.collection, k.doc(name, "x")).Is(400, "name")
+	eachKind(t, func(t *testing.T, c client, k kind) {
+		before, field := c.get(k.collection).Is(200).Body, "metadata.name"
+		if path.Base(k.collection) == "labels" {
+			field = strings.Trim(k.spell(`"label-name"`), `"`)
 		}
-		k.write(t, http.MethodPut, k.item("-x"), k.doc("-x", "x")).Is(400, "name")
-		k.write(t, http.MethodPost, k.collection, "").Is(400)
-		k.write(t, http.MethodPost, k.collection, "{").Is(422, "JSON")
+		for _, name := range []string{"", "-x", "x_", "a b", "a/b", "..", strings.Repeat("x", 129)} {
+			k.write(t, http.MethodPost, k.collection, k.doc(name, "x")).Is(400, field)
+		}
+		for method, target := range map[string]string{http.MethodPost: k.collection, http.MethodPut: k.item("-x")} {
+			k.write(t, method, target, k.doc("-x", "x")).Is(400, field)
+			k.write(t, method, target, strings.Replace(k.doc("-x", "x"), `"-x"`, "7", 1)).Is(422, field)
+			k.write(t, method, target, "").Is(400)
+			k.write(t, method, target, "{").Is(422, "JSON")
+		}
+		k.write(t, http.MethodPost, k.collection, strings.Repeat(" ", 1<<20+1)).Is(413)
+		c.post(k.item("x"), "").Is(405)
+		c.delete(k.collection).Is(405)
+		speaking(t, "23", http.MethodGet, k.collection, "").Is(400, "EMCO-Dialect")
 		assert.Equal(t, before, c.get(k.collection).Body)
 	})
 }
 
 func TestMissingParentIsNamed(t *testing.T) {
-	w := newWorld(t)
-	for _, k := range kindsOf(w) {
-		if !strings.Contains(k.collection, w.name) {
-			continue // it has no parent
+	eachKind(t, func(t *testing.T, c client, k kind) {
+		k.get(t, k.item("absent")).Is(404, "absent")
+		segments := strings.Split(k.collection, "/")
+		if len(segments) == 2 {
+			return // it has no parent
 		}
-		t.Run(path.Base(k.collection), func(t *testing.T) {
-			for _, k.collection = range []string{
-				path.Join(path.Dir(path.Dir(k.collection)), "absent", path.Base(k.collection)),
-				strings.Replace(k.collection, w.name, "absent", 1),
-			} {
-				k.write(t, http.MethodPost, k.collection, k.doc("x", "x")).Is(404, `absent" not found`)
-				k.write(t, http.MethodPut, k.item("x"), k.doc("x", "x")).Is(404, `absent" not found`)
-				client{t}.get(k.collection).Is(404, `absent" not found`)
-			}
-		})
-	}
+		for _, k.collection = range []string{
+			path.Join(path.Dir(path.Dir(k.collection)), "absent", path.Base(k.collection)),
+			strings.Replace(k.collection, segments[2], "absent", 1),
+		} {
+			k.write(t, http.MethodPost, k.collection, k.doc("x", "x")).Is(404, `absent" not found`)
+			k.write(t, http.MethodPut, k.item("x"), k.doc("x", "x")).Is(404, `absent" not found`)
+			k.get(t, k.collection).Is(404, `absent" not found`)
+			c.delete(k.item("x")).Is(404)
+		}
+	})
 }
 
 func TestEmptyListsAreArrays(t *testing.T) {
 	own := programs.ServeFor(t)
-	for _, collection := range []string{"/projects", "/cluster-providers", "/controllers", "/dtc-controllers"} {
+	for _, collection := range []string{"/projects", "/cluster-providers", "/controllers", "/dtc-controllers", "/clm-controllers"} {
 		assert.JSONEq(t, "[]", own.Do(t, http.MethodGet, collection, "").Is(200).Body, collection)
 	}
 
@@ -169,8 +210,8 @@ func TestEmptyListsAreArrays(t *testing.T) {
 		}
 		return parent
 	}
-	provider := empty(c.create("/cluster-providers", uniqueName(), ""), "clusters")
-	empty(c.upload(provider+"/clusters", "x", "", kubeconfig()), "labels", "networks", "provider-networks")
+	provider := empty(c.create("/cluster-providers", uniqueName(), ""), "clusters", "cluster-sync-objects")
+	empty(c.upload(provider+"/clusters", "x", "", kubeconfig()), "labels", "kv-pairs", "networks", "provider-networks")
 	project := empty(c.create("/projects", uniqueName(), ""), "composite-apps", "logical-clouds")
 	empty(c.create(project+"/logical-clouds", "x", `{"level":"0"}`), "cluster-references")
 	app := empty(c.create(project+"/composite-apps", "x", `{"version":"v1"}`)+"/v1", "apps", "composite-profiles", "deployment-intent-groups")
@@ -200,9 +241,11 @@ func TestEachChildBlocksDeletingItsParent(t *testing.T) {
 		{w.project, w.compositeApp},
 		{w.cloud, w.cloud + "/cluster-references/oslo"},
 		{w.project, w.cloud},
+		{w.cluster, w.create(w.cluster+"/kv-pairs", "site", `{"kv":[]}`)},
 		{w.cluster, w.cluster + "/labels/gpu"},
 		{w.cluster, w.create(w.cluster+"/networks", "blue", networkSpec)},
 		{w.cluster, w.create(w.cluster+"/provider-networks", "uplink", providerSpec)},
+		{w.provider, w.create(w.provider+"/cluster-sync-objects", "git", `{"kv":[]}`)},
 		{w.provider, w.cluster},
 	} {
 		w.delete(step.parent).Is(409, path.Base(step.child))

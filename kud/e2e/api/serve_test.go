@@ -40,6 +40,7 @@ func TestServeRefusesBadFlags(t *testing.T) {
 		"port in use":        {[]string{"--listen", strings.TrimPrefix(running.URL, "http://")}, "address already in use"},
 		"rsync address":      {[]string{"--rsync-address", "bogus"}, "HOST:PORT"},
 		"MongoDB URI":        {[]string{"--mongo-uri", "bogus"}, "mongodb://"},
+		"dialect":            {[]string{"--dialect", "21.03"}, "--dialect must be 21 or 22"},
 		"render limit":       {[]string{"--render-timeout", "0"}, "above zero"},
 		"chart host":         {[]string{"--chart-hosts", "charts.example.com/stable"}, "--chart-hosts: entry 1"},
 		"chart credentials":  {[]string{"--chart-credentials", file}, "--chart-credentials"},

@@ -51,6 +51,15 @@ func TestBrokenRulesAreNamedAndStoreNothing(t *testing.T) {
 			{`/24","gateway":"10.7.0.1/24`, "/32", "no room for a gateway"},
 			{`Ips":"`, `Ips":"10.7.0.9..10.7.0.2`, "nor a range"}, {`Ips":"`, `Ips":"10.7.0.2 10.8.0.2`, "10.8.0.2 is outside"},
 		}},
+		"IPv6 network": {w.cluster + "/networks", dualStackSpec, []mistake{
+			{"fd00:7::/64", "10.8.0.0/24", "not an IPv6 subnet"}, {"fd00:7::1/64", "fd00:8::1/64", "ipv6Subnets[0].gateway"},
+		}},
+		"key-value pair": {w.cluster + "/kv-pairs", `{"kv":[{"zone":"north"}]}`, []mistake{
+			{"kv", "pairs", "spec.kv: is required"}, {"north", long, "spec.kv[0].zone"}, {`"north"`, "7", "must be a string"},
+		}},
+		"cluster controller": {"/clm-controllers", `{"host":"h","port":80,"priority":1}`, []mistake{
+			{`"h"`, `""`, "spec.host"}, {"80", "0", "spec.port"}, {":1", ":101", "spec.priority"},
+		}},
 		"provider network": {w.cluster + "/provider-networks", providerSpec, []mistake{
 			{"VLAN", "VXLAN", "spec.providerNetType"}, {"210", "4096", "vlanID"}, {"210", "", "vlanID"}, {"any", "some", "vlanNodeSelector"},
 			{"any", "specific", "nodeLabelList"}, {`any","nodeLabelList":[]`, `specific","nodeLabelList":[""]`, "nodeLabelList"},

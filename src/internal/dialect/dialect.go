@@ -71,7 +71,7 @@ func (e *encoder) object(v reflect.Value) error {
 			continue
 		}
 		member := v.FieldByIndex(field.Index)
-		name, options := e.spelling.tag(field)
+		name, options := e.spelling.Tag(field)
 		if name == hidden || (slices.Contains(options, "omitzero") && member.IsZero()) || (slices.Contains(options, "omitempty") && empty(member)) {
 			continue
 		}

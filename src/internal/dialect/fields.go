@@ -12,8 +12,8 @@ const hidden = "-"
 // stored is the spelling of encoding/json.
 var stored Spelling
 
-// tag returns a field's name and options in this spelling.
-func (s Spelling) tag(field reflect.StructField) (name string, options []string) {
+// Tag returns a field's name and options in this spelling.
+func (s Spelling) Tag(field reflect.StructField) (name string, options []string) {
 	parts := strings.Split(field.Tag.Get("json"), ",")
 	name, options = cmp.Or(parts[0], field.Name), parts[1:]
 	for _, key := range s {
@@ -26,7 +26,7 @@ func (s Spelling) tag(field reflect.StructField) (name string, options []string)
 }
 
 func (s Spelling) name(field reflect.StructField) string {
-	name, _ := s.tag(field)
+	name, _ := s.Tag(field)
 	return name
 }
 
