@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"emco/src/internal/chart"
+	"emco/src/internal/httplimit"
 )
 
 func main() {
@@ -48,6 +49,7 @@ type options struct {
 	keepRevisions int
 	hookTimeout   time.Duration
 	render        chart.Limits
+	arrival       httplimit.Times
 }
 
 func serveCommand() *cobra.Command {
@@ -78,6 +80,9 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")
 	flags.StringVar(&o.chartLogins, "chart-credentials", "", "Docker-style config file with logins for the --chart-hosts")
 	flags.IntVar(&o.keepRevisions, "keep-revisions", 20, "how many revisions a group keeps, besides those still on a cluster and the last good one")
+	flags.DurationVar(&o.arrival.Header, "header-timeout", 10*time.Second, "limit on the time that a request's headers take to arrive")
+	flags.DurationVar(&o.arrival.Body, "body-timeout", 10*time.Minute, "limit on the time that a request's body takes to arrive")
+	flags.DurationVar(&o.arrival.Stall, "stall-timeout", 30*time.Second, "limit on a pause in a request's body")
 	flags.DurationVar(&o.render.Time, "render-timeout", 30*time.Second, "limit on the time to render one chart")
 	flags.Int64Var(&renderMiB, "render-memory", 512, "limit on the memory to render one chart, in MiB")
 	return cmd
@@ -102,6 +107,9 @@ func (o *options) complete(listenGiven bool) error {
 	}
 	if _, _, err := net.SplitHostPort(o.listen); err != nil {
 		return fmt.Errorf("--listen: %q is not HOST:PORT, such as 127.0.0.1:9015", o.listen)
+	}
+	if min(o.arrival.Header, o.arrival.Body, o.arrival.Stall) <= 0 {
+		return errors.New("--header-timeout, --body-timeout and --stall-timeout must be above zero")
 	}
 	if o.hookTimeout <= 0 {
 		return errors.New("--hook-timeout must be above zero")

@@ -15,6 +15,7 @@ import (
 
 	"emco/src/internal/chart"
 	"emco/src/internal/etcd"
+	"emco/src/internal/httplimit"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
@@ -66,7 +67,7 @@ func serve(ctx context.Context, o options) error {
 	p.tasks, p.ctx = errgroup.WithContext(running)
 	api, err := p.startServices(o, db, link.Client, charts)
 	if err == nil {
-		err = p.serveREST(ctx, o.listen, api)
+		err = p.serveREST(ctx, o.listen, o.arrival, api)
 	}
 	stop()
 	return errors.Join(err, p.tasks.Wait())
@@ -120,19 +121,14 @@ func warnIfOpen(address net.Addr) {
 }
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
-func (p *process) serveREST(ctx context.Context, address string, api http.Handler) error {
-	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/readyz" {
-				p.ready(w, r)
-			} else {
-				api.ServeHTTP(w, r)
-			}
-		}),
-	}
+func (p *process) serveREST(ctx context.Context, address string, arrival httplimit.Times, api http.Handler) error {
+	server := httplimit.NewServer(arrival, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/readyz" {
+			p.ready(w, r)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	}))
 	failed := make(chan error, 1)
 	if address != "" {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -141,7 +137,7 @@ func (p *process) serveREST(ctx context.Context, address string, api http.Handle
 		}
 		warnIfOpen(listener.Addr())
 		slog.Info("listening", "url", "http://"+listener.Addr().String())
-		go func() { failed <- server.Serve(listener) }()
+		go func() { failed <- server.Serve(httplimit.Listener(listener)) }()
 	}
 	select {
 	case err := <-failed:

@@ -1,0 +1,39 @@
+// Package httplimit keeps a slow or oversized request from holding a server. Where
+// net/http would hang up in silence or answer 431, the client gets 400 and the cause.
+package httplimit
+
+import (
+	"net"
+	"net/http"
+	"time"
+)
+
+// MaxHeader is the limit on the request line and headers together, in bytes.
+const MaxHeader = 64 << 10
+
+const idleTime = 2 * time.Minute
+
+// Times are the limits on how long a request takes to arrive.
+type Times struct {
+	// Header is for the request line and headers together.
+	Header time.Duration
+	// Body is for the whole body.
+	Body time.Duration
+	// Stall is for a pause in the body.
+	Stall time.Duration
+}
+
+// NewServer returns a server under the limits. Give it a listener from Listener.
+func NewServer(times Times, handler http.Handler) *http.Server {
+	return &http.Server{
+		ReadHeaderTimeout: times.Header,
+		IdleTimeout:       idleTime,
+		MaxHeaderBytes:    MaxHeader,
+		Handler:           times.watchBodies(handler),
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if watched, ok := c.(*conn); ok {
+				watched.enter(state)
+			}
+		},
+	}
+}
