@@ -8,6 +8,7 @@ import (
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/kubeconfig"
+	"emco/src/internal/openapi"
 	"emco/src/internal/resource"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -62,7 +63,10 @@ func (s *Service) Declare(routes resource.Routes) {
 		},
 		BeforeDelete: s.deployments.Retire,
 		Query:        s.queryClusters,
-	})
+	}).With(
+		openapi.Query("label", "Give the names of the clusters that have this label"),
+		openapi.Query("withLabels", "If true, give each cluster with its labels"),
+	).Or(openapi.ShapeOf[[]string](), openapi.ShapeOf[[]labelled]())
 	resource.Serve(routes, labels, resource.Hooks[label]{})
 }
 
@@ -113,11 +117,13 @@ func (s *Service) queryClusters(r *resource.Request) (*resource.Reply, error) {
 	return resource.JSON(http.StatusOK, names)
 }
 
+// labelled is a cluster with its labels.
+type labelled struct {
+	resource.Plain
+	Labels []label `json:"labels"`
+}
+
 func (s *Service) listWithLabels(r *resource.Request) (*resource.Reply, error) {
-	type labelled struct {
-		resource.Plain
-		Labels []label `json:"labels"`
-	}
 	items, err := clusters.List(r.Context(), s.db, r.Key)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
+	"emco/src/internal/openapi"
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
 	"emco/src/internal/status"
@@ -36,14 +37,18 @@ func New(db resource.DB, deployments *deployment.Manager) *Service {
 func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, networks, hooks(s, providerNetworks, networkSpec.nodus))
 	resource.Serve(routes, providerNetworks, hooks(s, networks, providerSpec.nodus))
-	routes.Action(http.MethodPost, tree.ClusterPath, "apply", s.apply)
-	routes.Action(http.MethodPost, tree.ClusterPath, "terminate", s.terminate)
+	routes.Action(http.MethodPost, tree.ClusterPath, "apply", s.apply).
+		Does("Deliver the cluster's networks").Answers(http.StatusNoContent)
+	routes.Action(http.MethodPost, tree.ClusterPath, "terminate", s.terminate).
+		Does("Remove the cluster's networks").Answers(http.StatusNoContent)
 	routes.Action(http.MethodPost, tree.ClusterPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusNoContent, s.deployments.Stop(r.Context(), r.Key))
-	})
-	routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status)
-	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses)
-	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses)
+	}).Does("Give up unfinished work").Answers(http.StatusNoContent)
+	status.Describe(routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status), openapi.ShapeOf[clusterStatus]())
+	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses).
+		Does("List the static addresses that are held").Answers(http.StatusOK, openapi.ShapeOf[[]heldAddress]())
+	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses).
+		Does("List the static addresses that are held").Answers(http.StatusOK, openapi.ShapeOf[[]heldAddress]())
 }
 
 // hooks guards one kind of network. other is the second kind.
@@ -199,16 +204,19 @@ func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
 	})
 }
 
+// clusterStatus is the state of a cluster's networks.
+type clusterStatus struct {
+	Name string `json:"name"`
+	status.Overall
+	Cluster status.Cluster `json:"cluster"`
+}
+
 func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	answer, err := status.Ask(r, s.deployments, s.db)
 	if err != nil {
 		return nil, err
 	}
-	reply := struct {
-		Name string `json:"name"`
-		status.Overall
-		Cluster status.Cluster `json:"cluster"`
-	}{Name: tree.ClusterOf(r.Key).String(), Overall: answer.Overall}
+	reply := clusterStatus{Name: tree.ClusterOf(r.Key).String(), Overall: answer.Overall}
 	if len(answer.Apps) > 0 {
 		reply.Cluster = answer.Apps[0].Clusters[0]
 	}

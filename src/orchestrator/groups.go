@@ -70,6 +70,11 @@ type intentSetSpec struct {
 	Intent map[string]string `json:"intent"`
 }
 
+// intentList is the collection as GET gives it.
+type intentList struct {
+	Intent []map[string]string `json:"intent"`
+}
+
 var intentSets = resource.Kind[intentSet]{
 	Noun: "intents object", Path: tree.GroupPath + "/intents/{intents}", Put: resource.PutByOutcome,
 	Validate: func(i *intentSet, r *resource.Rules) {
@@ -96,9 +101,7 @@ func (s *Service) queryIntentSets(r *resource.Request) (*resource.Reply, error) 
 	if err != nil {
 		return nil, err
 	}
-	list := struct {
-		Intent []map[string]string `json:"intent"`
-	}{make([]map[string]string, len(docs))}
+	list := intentList{make([]map[string]string, len(docs))}
 	for i, doc := range docs {
 		list.Intent[i] = doc.Spec.Intent
 	}

@@ -10,8 +10,11 @@ import (
 	"emco/src/internal/chart"
 	"emco/src/internal/chartsource"
 	"emco/src/internal/deployment"
+	"emco/src/internal/openapi"
 	"emco/src/internal/plugin"
+	"emco/src/internal/preview"
 	"emco/src/internal/resource"
+	"emco/src/internal/status"
 	"emco/src/internal/tree"
 )
 
@@ -45,6 +48,7 @@ func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, so
 // Declare adds the service's routes.
 func (s *Service) Declare(routes resource.Routes) {
 	type plain = resource.Hooks[resource.Plain]
+	byApp := []openapi.Parameter{openapi.Query("app-name", "Answer for this app alone"), openapi.Query("app", "The same as app-name")}
 	resource.Serve(routes, projects, plain{})
 	resource.Serve(routes, compositeApps, resource.Hooks[compositeApp]{})
 	resource.Serve(routes, dependencies, resource.Hooks[dependency]{})
@@ -54,24 +58,36 @@ func (s *Service) Declare(routes resource.Routes) {
 		CheckFile:   func(_ context.Context, file []byte) error { return chart.CheckProfile(file) },
 		BeforeWrite: s.beforeProfile,
 		Query:       s.queryProfiles,
-	})
+	}).With(byApp...).Or(openapi.ShapeOf[profile]()).OrFile()
 	resource.Serve(routes, groups, resource.Hooks[group]{BeforeWrite: s.beforeGroup, BeforeDelete: s.deployments.Retire})
-	resource.Serve(routes, intentSets, resource.Hooks[intentSet]{Query: s.queryIntentSets})
+	resource.Serve(routes, intentSets, resource.Hooks[intentSet]{Query: s.queryIntentSets}).
+		Does("List the intents of a group").With(openapi.Query("intent", "Give the spec of this intents object")).
+		Answers(http.StatusOK, openapi.ShapeOf[intentList](), openapi.ShapeOf[intentSetSpec]())
 	resource.Serve(routes, placementIntents, plain{})
-	resource.Serve(routes, appIntents, resource.Hooks[appIntent]{Query: s.queryAppIntents})
+	resource.Serve(routes, appIntents, resource.Hooks[appIntent]{Query: s.queryAppIntents}).
+		With(byApp...).Or(openapi.ShapeOf[appIntentSpec]())
 	resource.Serve(routes, controllers, resource.Hooks[controller]{})
 	resource.Serve(routes, trafficControllers, resource.Hooks[controller]{})
 
-	routes.Action(http.MethodPost, tree.GroupPath, "approve", s.transition(approve))
-	routes.Action(http.MethodPost, tree.GroupPath, "instantiate", s.instantiate)
-	routes.Action(http.MethodPost, tree.GroupPath, "update", s.update)
-	routes.Action(http.MethodPost, tree.GroupPath, "migrate", s.migrate)
-	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback)
-	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan)
-	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions)
-	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(s.terminate))
+	routes.Action(http.MethodPost, tree.GroupPath, "approve", s.transition(approve)).
+		Does("Approve the group").Answers(http.StatusAccepted)
+	routes.Action(http.MethodPost, tree.GroupPath, "instantiate", s.instantiate).
+		Does("Deliver the first revision").Answers(http.StatusAccepted)
+	routes.Action(http.MethodPost, tree.GroupPath, "update", s.update).
+		Does("Deliver the present intents, and give the revision's number").Answers(http.StatusAccepted, openapi.ShapeOf[int]())
+	routes.Action(http.MethodPost, tree.GroupPath, "migrate", s.migrate).
+		Does("Hand the deployment to another group").Takes(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusAccepted)
+	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback).
+		Does("Deliver an earlier revision").Takes(openapi.ShapeOf[request[rollbackSpec]]()).Answers(http.StatusAccepted)
+	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan).
+		Does("Show what an update or a migration would change").
+		MayTake(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusOK, openapi.ShapeOf[preview.Reply]())
+	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions).
+		Does("List the stored revisions").Answers(http.StatusOK, openapi.ShapeOf[[]revisionEntry]())
+	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.transition(s.terminate)).
+		Does("Remove the objects from the clusters").Answers(http.StatusAccepted)
 	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
-	})
-	routes.Action(http.MethodGet, tree.GroupPath, "status", s.status)
+	}).Does("Give up unfinished work").Answers(http.StatusAccepted)
+	status.Describe(routes.Action(http.MethodGet, tree.GroupPath, "status", s.status), openapi.ShapeOf[groupStatus](), openapi.ShapeOf[groupLists]())
 }

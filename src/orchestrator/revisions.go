@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
 )
 
 // listedRevision is one element of the reply to GET {group}/revisions.
@@ -18,6 +19,12 @@ type listedRevision struct {
 	Wanted      bool      `json:"wanted"`
 	// Changes is a list of revision.Difference.
 	Changes json.RawMessage `json:"changes"`
+}
+
+// revisionEntry is a listedRevision as its reader sees it.
+type revisionEntry struct {
+	listedRevision
+	Changes []revision.Difference `json:"changes"`
 }
 
 // revisions lists those that a rollback can return to, oldest first.

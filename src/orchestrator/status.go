@@ -19,6 +19,19 @@ type identity struct {
 	Name         string `json:"name"`
 }
 
+// groupStatus is the full form of the reply.
+type groupStatus struct {
+	identity
+	status.Overall
+	Apps []status.App `json:"apps,omitempty"`
+}
+
+// groupLists is the reply in a list form.
+type groupLists struct {
+	identity
+	status.Lists
+}
+
 func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	item, err := groups.Get(r.Context(), s.db, r.Key)
 	if err != nil {
@@ -35,10 +48,7 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	name := tree.GroupOf(r.Key)
 	id := identity{name.Project, name.CompositeApp, name.Version, cmp.Or(in.CompositeProfile, item.Doc.Spec.Profile), name.Name}
 	if answer.Query.Form != status.Full {
-		return status.Reply(answer, struct {
-			identity
-			status.Lists
-		}{id, answer.Lists(in.appNames())})
+		return status.Reply(answer, groupLists{id, answer.Lists(in.appNames())})
 	}
 	for _, app := range answer.Query.Apps {
 		leaving := slices.ContainsFunc(answer.Apps, func(a status.App) bool { return a.Name == app })
@@ -46,9 +56,5 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 			return nil, fault.Invalid.Errorf("the instance has no app %q", app)
 		}
 	}
-	return status.Reply(answer, struct {
-		identity
-		status.Overall
-		Apps []status.App `json:"apps,omitempty"`
-	}{id, answer.Overall, answer.Apps})
+	return status.Reply(answer, groupStatus{id, answer.Overall, answer.Apps})
 }

@@ -43,10 +43,14 @@ func run(m *testing.M) error {
 	if programs, err = harness.Build(ctx); err != nil {
 		return err
 	}
+	programs.Check = conforms
 	if server, err = programs.Serve(ctx, dir); err != nil {
 		return err
 	}
 	defer server.Stop()
+	if err := loadContracts(ctx); err != nil {
+		return err
+	}
 	if m.Run() != 0 {
 		fmt.Println(server.LogTail())
 	}

@@ -44,7 +44,11 @@ func (s *Server) Send(t require.TestingT, r Request) Reply {
 	require.NoError(t, err)
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, errors.Join(err, response.Body.Close()))
-	return Reply{Code: response.StatusCode, Header: response.Header, Body: string(body), t: t, request: r.Method + " " + r.Path}
+	reply := Reply{Code: response.StatusCode, Header: response.Header, Body: string(body), t: t, request: r.Method + " " + r.Path}
+	if s.check != nil {
+		require.NoError(t, s.check(s, request, reply), "%s: %d %.1000s", reply.request, reply.Code, reply.Body)
+	}
+	return reply
 }
 
 // Do sends a JSON body, which may be empty.

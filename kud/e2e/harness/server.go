@@ -5,6 +5,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +24,8 @@ type Programs struct {
 	Dir string
 	// Root is the folder of the source tree.
 	Root string
+	// Check, if set, judges every reply that Send gets from the servers.
+	Check func(*Server, *http.Request, Reply) error
 }
 
 // Build compiles the programs into the source tree's bin folder, where the Go
@@ -47,6 +50,7 @@ type Server struct {
 	*process.Process
 	URL     string
 	command process.Command
+	check   func(*Server, *http.Request, Reply) error
 }
 
 // Serve starts emco serve on a free port, with its data and log in dir.
@@ -57,7 +61,7 @@ func (p Programs) Serve(ctx context.Context, dir string, flags ...string) (s *Se
 			return err
 		}
 		address := process.Loopback(port)
-		s = &Server{URL: "http://" + address, command: process.Command{
+		s = &Server{URL: "http://" + address, check: p.Check, command: process.Command{
 			Path: filepath.Join(p.Dir, "emco"), Log: filepath.Join(dir, "emco.log"),
 			Args: append([]string{"serve", "--listen", address, "--data-dir", filepath.Join(dir, "data")}, flags...),
 		}}

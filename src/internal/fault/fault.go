@@ -21,6 +21,7 @@ const (
 	Unfinished       // a Conflict that work under way will clear; see Await
 	Unsupported      // a known feature that is not built
 	Unavailable      // a database or another service cannot be reached
+	Stale            // a condition of the request, such as If-Match, does not hold
 )
 
 type kinded struct {

@@ -21,9 +21,11 @@ type API struct {
 	db     DB
 	router *mux.Router
 	nouns  map[string]string // by the route of an item
+
+	operations []*Operation
 }
 
-// NewAPI returns an API without routes.
+// NewAPI returns an API whose only route is its OpenAPI document.
 func NewAPI(db DB) *API {
 	router := mux.NewRouter().SkipClean(true)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -32,7 +34,9 @@ func NewAPI(db DB) *API {
 	router.MethodNotAllowedHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("%.300q does not take %.20s", r.URL.Path, r.Method), http.StatusMethodNotAllowed)
 	})
-	return &API{db: db, router: router, nouns: map[string]string{}}
+	api := &API{db: db, router: router, nouns: map[string]string{}}
+	api.serveOpenAPI()
+	return api
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
@@ -51,14 +55,16 @@ func (a *API) Service(name string, served bool) Routes {
 }
 
 // Action serves subject/name, such as POST {group}/instantiate. The subject is
-// the route of a kind, and must exist for h to be called.
-func (r Routes) Action(method, subject, name string, h Handler) {
+// the route of a kind, and must exist for h to be called. The result takes the
+// action's description.
+func (r Routes) Action(method, subject, name string, h Handler) *Operation {
 	r.handle(method, subject+"/"+name, subject, func(req *Request) (*Reply, error) {
 		if err := r.api.require(req.Context(), subject, req.Key); err != nil {
 			return nil, err
 		}
 		return h(req)
 	})
+	return r.describeAction(method, subject, name)
 }
 
 // handle serves path, and gives h the key that the request has at keyPath.

@@ -39,6 +39,9 @@ func decode[T any](ctx context.Context, data []byte) (T, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return doc, fault.Invalid.Errorf("the body is empty: send a JSON document")
 	}
+	if err := checkNesting(data); err != nil {
+		return doc, err
+	}
 	err = json.Unmarshal(data, &doc)
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
 		doc = *new(T)
@@ -190,7 +193,7 @@ func readAtMost(r io.Reader, limit int64, what string) ([]byte, error) {
 		return nil, errTooLarge(what, limit)
 	}
 	if err != nil {
-		return nil, fault.Malformed.Errorf("%s cannot be read: %w", what, err)
+		return nil, errUnreadable(what, err)
 	}
 	return data, nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"strings"
 	"unicode"
@@ -25,6 +26,7 @@ type Reply struct {
 	Status      int
 	ContentType string
 	Body        []byte
+	Header      http.Header
 }
 
 // Handler answers a request.
@@ -55,6 +57,7 @@ var statusOf = map[fault.Kind]int{
 	fault.NotFound:    http.StatusNotFound,
 	fault.Conflict:    http.StatusConflict,
 	fault.Unfinished:  http.StatusConflict,
+	fault.Stale:       http.StatusPreconditionFailed,
 	fault.Unsupported: http.StatusNotImplemented,
 	fault.Unavailable: http.StatusServiceUnavailable,
 }
@@ -87,6 +90,7 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
 		http.Error(w, oneLine(err.Error(), maxErrorLength), statusOf[kind])
 		return
 	}
+	maps.Copy(w.Header(), reply.Header)
 	if reply.ContentType != "" {
 		w.Header().Set("Content-Type", reply.ContentType)
 		w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -51,7 +51,7 @@ func (v verbs[T]) readUpload(r *Request) (doc T, file []byte, err error) {
 
 // fetch returns the file that doc names. It fetches nothing for a write that
 // would be refused, or if the item has that file already.
-func (v verbs[T]) fetch(ctx context.Context, key store.Key, doc *T, allow func(exists bool) error) ([]byte, error) {
+func (v verbs[T]) fetch(ctx context.Context, key store.Key, doc *T, allow gate) ([]byte, error) {
 	item, exists, err := v.admit(ctx, key, allow)
 	if err != nil {
 		return nil, err

@@ -29,8 +29,11 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return nil, nil, errTooLarge("the multipart body", whole)
+		}
 		if err != nil {
-			return nil, nil, fault.Malformed.Errorf("the multipart body cannot be read: %w", err)
+			return nil, nil, errUnreadable("the multipart body", err)
 		}
 		switch name := part.FormName(); {
 		case name == "metadata" && document == nil:

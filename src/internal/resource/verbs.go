@@ -1,10 +1,10 @@
 package resource
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"net/http"
-	"reflect"
 	"time"
 
 	"emco/src/internal/fault"
@@ -35,8 +35,9 @@ type Change[T Document] struct {
 	New         *T
 }
 
-// Serve gives a kind its five verbs.
-func Serve[T Document](routes Routes, kind Kind[T], hooks Hooks[T]) {
+// Serve gives a kind its five verbs. It returns the GET of the collection, on
+// which to describe a Query.
+func Serve[T Document](routes Routes, kind Kind[T], hooks Hooks[T]) *Operation {
 	routes.api.nouns[kind.Path] = kind.Noun
 	v := verbs[T]{api: routes.api, Kind: kind, Hooks: hooks, parent: parentPath(kind.Path)}
 	collection := string(collectionPath(kind.Path))
@@ -48,6 +49,7 @@ func Serve[T Document](routes Routes, kind Kind[T], hooks Hooks[T]) {
 	routes.handle(http.MethodGet, kind.Path, kind.Path, v.get)
 	routes.handle(http.MethodPut, kind.Path, kind.Path, v.put)
 	routes.handle(http.MethodDelete, kind.Path, kind.Path, v.delete)
+	return v.describe(routes)
 }
 
 type verbs[T Document] struct {
@@ -58,27 +60,41 @@ type verbs[T Document] struct {
 }
 
 func (v verbs[T]) get(r *Request) (*Reply, error) {
+	c, err := conditionsOf(r)
+	if err != nil {
+		return nil, err
+	}
 	item, err := v.Get(r.Context(), v.api.db, r.Key)
 	if err != nil {
 		return nil, err
 	}
-	return v.Reply(r, v.api.db, item)
+	if err := c.requireMatch(v.Noun, r.Key, item.version); err != nil {
+		return nil, err
+	}
+	if c.known(item.version) {
+		return tagged(&Reply{Status: http.StatusNotModified}, item.version), nil
+	}
+	reply, err := v.Reply(r, v.api.db, item)
+	return tagged(reply, item.version), err
 }
 
 func (v verbs[T]) list(r *Request) (*Reply, error) {
 	if err := v.api.require(r.Context(), v.parent, r.Key); err != nil {
 		return nil, err
 	}
-	if v.Query != nil {
-		if reply, err := v.Query(r); reply != nil || err != nil {
-			return reply, err
-		}
-	}
-	docs, err := v.Docs(r.Context(), v.api.db, r.Key)
+	page, err := pageOf(r.URL.Query())
 	if err != nil {
 		return nil, err
 	}
-	return JSON(http.StatusOK, docs)
+	if v.Query != nil {
+		if reply, err := v.Query(r); reply != nil || err != nil {
+			if page != (store.Page{}) {
+				fault.Warn(r.Context(), "this reply has no pages: limit and continue were ignored")
+			}
+			return reply, err
+		}
+	}
+	return v.page(r, page)
 }
 
 func (v verbs[T]) post(r *Request) (*Reply, error) {
@@ -87,8 +103,8 @@ func (v verbs[T]) post(r *Request) (*Reply, error) {
 		return nil, err
 	}
 	key := v.Key(r.Key, v.identity(doc)...)
-	err = v.write(r.Context(), key, &doc, file, func(exists bool) error {
-		if exists {
+	version, err := v.write(r.Context(), key, &doc, file, func(old int64) error {
+		if old != 0 {
 			return fault.Conflict.Errorf("%s %q already exists", v.Noun, key)
 		}
 		return nil
@@ -96,10 +112,15 @@ func (v verbs[T]) post(r *Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	return JSON(http.StatusCreated, doc)
+	reply, err := JSON(http.StatusCreated, doc)
+	return tagged(reply, version), err
 }
 
 func (v verbs[T]) put(r *Request) (*Reply, error) {
+	c, err := conditionsOf(r)
+	if err != nil {
+		return nil, err
+	}
 	doc, file, err := v.read(r)
 	if err != nil {
 		return nil, err
@@ -112,27 +133,36 @@ func (v verbs[T]) put(r *Request) (*Reply, error) {
 		return nil, kind.Errorf("the body names %q, but the path is %q", named, r.Key)
 	}
 	status := http.StatusCreated
-	err = v.write(r.Context(), r.Key, &doc, file, func(exists bool) error {
+	version, err := v.write(r.Context(), r.Key, &doc, file, func(old int64) error {
+		exists := old != 0
 		if v.Put == PutExisting && !exists {
 			return fault.NotFound.Errorf("%s %q not found", v.Noun, r.Key)
 		}
 		if v.Put == PutOK || (v.Put == PutByOutcome && exists) {
 			status = http.StatusOK
 		}
-		return nil
+		return c.allowWrite(v.Noun, r.Key, old)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return JSON(status, doc)
+	reply, err := JSON(status, doc)
+	return tagged(reply, version), err
 }
 
 func (v verbs[T]) delete(r *Request) (*Reply, error) {
+	c, err := conditionsOf(r)
+	if err != nil {
+		return nil, err
+	}
 	db := v.api.db
 	return Empty(http.StatusNoContent, fault.Await(r.Context(), func() error {
 		return db.Locked(r.Context(), []store.Key{r.Key}, func(ctx context.Context) error {
 			item, err := v.Get(ctx, db, r.Key)
 			if err != nil {
+				return err
+			}
+			if err := c.allowWrite(v.Noun, r.Key, item.version); err != nil {
 				return err
 			}
 			if err := v.api.requireUnused(ctx, v.Path, r.Key); err != nil {
@@ -150,10 +180,13 @@ func (v verbs[T]) delete(r *Request) (*Reply, error) {
 
 // read decodes and checks the document of a request, and its file if it has one.
 func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
-	if v.Upload == nil {
-		doc, err = Body[T](r)
-	} else {
+	switch {
+	case v.Upload != nil:
 		doc, file, err = v.readUpload(r)
+	case r.ContentLength > MaxDocument:
+		err = errTooLarge("the body", MaxDocument)
+	default:
+		doc, err = Body[T](r)
 	}
 	if err != nil {
 		return doc, nil, err
@@ -169,23 +202,26 @@ func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
 	return doc, file, err
 }
 
+// gate may refuse a write, given the version that it would replace: zero for a new item.
+type gate func(old int64) error
+
 // admit returns the item that a write to key would replace, if its parent exists and allow agrees.
-func (v verbs[T]) admit(ctx context.Context, key store.Key, allow func(exists bool) error) (item Item[T], exists bool, err error) {
+func (v verbs[T]) admit(ctx context.Context, key store.Key, allow gate) (item Item[T], exists bool, err error) {
 	if err := v.api.require(ctx, v.parent, keyAt(key, v.parent)); err != nil {
 		return item, false, err
 	}
 	if item, err = v.Get(ctx, v.api.db, key); err != nil && !fault.NotFound.Is(err) {
 		return item, false, err
 	}
-	return item, err == nil, allow(err == nil)
+	return item, err == nil, allow(item.version)
 }
 
-// write stores doc under key, if allow agrees.
-func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte, allow func(exists bool) error) (err error) {
+// write stores doc under key, if allow agrees, and returns the version that holds it.
+func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte, allow gate) (version int64, err error) {
 	db, parent := v.api.db, keyAt(key, v.parent)
 	if file == nil && v.Source != nil {
 		if file, err = v.fetch(ctx, key, doc, allow); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	var fileID store.BlobID
@@ -198,40 +234,50 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte,
 			return err
 		}
 		change := Change[T]{Parent: parent, Key: key, New: doc}
+		unchanged := func() bool { return exists && item.File == fileID && sameJSON(item.Doc, *doc) }
+		if version = item.version; unchanged() {
+			return nil
+		}
 		if exists {
-			if item.File == fileID && reflect.DeepEqual(item.Doc, *doc) {
-				return nil
-			}
 			change.Old = &item.Doc
 		} else {
 			item.Created = time.Now().UTC()
 		}
 		if v.BeforeWrite != nil {
-			if err := v.BeforeWrite(ctx, change); err != nil {
+			if err := v.BeforeWrite(ctx, change); err != nil || unchanged() { // it may have filled in what the body left out
 				return err
 			}
 		}
 		item.Key, item.Doc, item.File = key, *doc, fileID
-		return v.save(ctx, item, file)
+		version, err = v.save(ctx, item, file)
+		return err
 	}
-	return fault.Await(ctx, func() error { return db.Locked(ctx, []store.Key{key}, locked) })
+	err = fault.Await(ctx, func() error { return db.Locked(ctx, []store.Key{key}, locked) })
+	return version, err
 }
 
-func (v verbs[T]) save(ctx context.Context, item Item[T], file []byte) (err error) {
+// sameJSON reports whether two documents would be stored alike.
+func sameJSON[T any](a, b T) bool {
+	first, errFirst := json.Marshal(a)
+	second, errSecond := json.Marshal(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+}
+
+func (v verbs[T]) save(ctx context.Context, item Item[T], file []byte) (version int64, err error) {
 	db := v.api.db
 	record := store.Record{Key: item.Key, Collection: v.Collection(keyAt(item.Key, v.parent)), Version: item.version}
 	if record.Value, err = json.Marshal(item); err != nil {
-		return err
+		return 0, err
 	}
 	if v.Refs != nil {
 		record.Refs = v.Refs(item.Key, item.Doc)
 	}
 	if file != nil {
 		if _, err := db.PutBlob(ctx, file); err != nil {
-			return err
+			return 0, err
 		}
 		record.Blobs = []store.BlobID{item.File}
 	}
-	_, err = db.Save(ctx, record)
-	return err
+	record, err = db.Save(ctx, record)
+	return record.Version, err
 }

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"emco/kud/e2e/harness"
+)
+
+func TestOpenAPIIsServedInEitherDialect(t *testing.T) {
+	c := client{t}
+	older, newer := c.get("/openapi.json").Is(200).Body, c.get("/openapi.json?dialect=22").Is(200).Body
+	assert.Contains(t, older, `"composite-app-name"`)
+	assert.NotContains(t, newer, `"composite-app-name"`)
+	assert.Equal(t, newer, c.with("EMCO-Dialect", "22", http.MethodGet, "/openapi.json", "").Body)
+	assert.Equal(t, older, c.with("EMCO-Dialect", "22", http.MethodGet, "/openapi.json?dialect=21", "").Body)
+	c.get("/openapi.json?dialect=23").Is(400, "21 or 22")
+
+	code, body := exchange(t, server, "GET /openapi.json HTTP/1.1\r\nHost: emco\r\n\r\n")
+	assert.Equal(t, 200, code)
+	assert.Equal(t, older, body)
+}
+
+func TestOpenAPIDescribesActionsAndUploads(t *testing.T) {
+	for path, item := range contracts["21"].Paths.Map() {
+		for method, operation := range item.Operations() {
+			if slices.Contains([]string{"orchestrator", "ncm"}, operation.Tags[0]) {
+				assert.Nil(t, operation.Responses.Value("2XX"), "%s %s states no answer", method, path)
+			}
+		}
+	}
+	const app = "/projects/{project}/composite-apps/{compositeApp}/{version}"
+	paths := contracts["21"].Paths
+	rollback := paths.Value(app + "/deployment-intent-groups/{group}/rollback").Post.RequestBody.Value.Content.Get("application/json")
+	assert.Contains(t, rollback.Schema.Value.Properties["spec"].Value.Properties, "revision")
+
+	assert.Contains(t, paths.Value(app+"/apps").Post.RequestBody.Value.Content, "application/json")
+	upload := paths.Value("/cluster-providers/{provider}/clusters").Post.RequestBody.Value.Content
+	require.Len(t, upload, 1)
+	assert.Equal(t, []string{"metadata", "file"}, upload.Get("multipart/form-data").Schema.Value.Required)
+}
+
+func TestTheCheckOfRepliesCanFail(t *testing.T) {
+	w := newWorld(t)
+	w.instantiate().Is(202)
+	swap := func(old, replacement string) func(*http.Request, *harness.Reply) {
+		return func(_ *http.Request, r *harness.Reply) { r.Body = strings.Replace(r.Body, old, replacement, 1) }
+	}
+	for name, test := range map[string]struct {
+		path  string
+		spoil func(*http.Request, *harness.Reply)
+		cause string
+	}{
+		"undeclared key":     {w.group, swap(`"profile"`, `"extra":1,"profile"`), "extra"},
+		"deep in a status":   {w.group + "/status", swap(`"GVK"`, `"extra":1,"GVK"`), "schema"},
+		"deep in a revision": {w.group + "/revisions", swap(`"action"`, `"extra":1,"action"`), "extra"},
+		"wrong type":         {w.group, swap(`"edge"`, `7`), "string"},
+		"other dialect":      {w.group + "/status", func(r *http.Request, _ *harness.Reply) { r.Header.Set("EMCO-Dialect", "22") }, "schema"},
+		"undeclared code":    {w.group, func(_ *http.Request, r *harness.Reply) { r.Code = 202 }, "status code"},
+		"undeclared route":   {w.group, func(r *http.Request, _ *harness.Reply) { r.URL.Path += "/more" }, "route"},
+		"no ETag":            {w.group, func(_ *http.Request, r *harness.Reply) { r.Header.Del("ETag") }, "ETag"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/v2"+test.path, http.NoBody)
+			reply := client{t}.get(test.path).Is(200)
+			require.NoError(t, conforms(server, request, reply))
+			test.spoil(request, &reply)
+			assert.ErrorContains(t, conforms(server, request, reply), test.cause)
+		})
+	}
+}
+
+func TestReportsFitTheirSchemas(t *testing.T) {
+	w := newWorld(t)
+	w.post(w.cluster+"/apply", "").Is(204)
+	w.instantiate().Is(202)
+	for _, dialect := range []string{"21", "22"} {
+		for _, query := range []string{"", "output=detail", "type=cluster", "status=ready", "status=deployed", "apps", "clusters", "resources"} {
+			for _, owner := range []string{w.group, w.cluster} {
+				w.with("EMCO-Dialect", dialect, http.MethodGet, owner+"/status?"+query, "").Is(200)
+			}
+		}
+	}
+}

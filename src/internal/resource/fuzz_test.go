@@ -1,0 +1,82 @@
+package resource
+
+import (
+	"bytes"
+	"encoding/json"
+	"mime/multipart"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"emco/src/internal/fault"
+)
+
+type fuzzSpec struct {
+	Port   int               `json:"port"`
+	On     *bool             `json:"on"`
+	Values map[string]string `json:"values"`
+	Items  []fuzzSpec        `json:"items"`
+}
+
+// senderFaults are the only ways in which decoding may fail.
+var senderFaults = []fault.Kind{fault.Invalid, fault.Malformed, fault.TooLarge}
+
+func fuzzRequest(t *testing.T, body []byte) *Request {
+	return &Request{Request: httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body))}
+}
+
+func FuzzBody(f *testing.F) {
+	for _, seed := range []string{
+		"", "null", "[]", `{"metadata":{"name":"a\"[{"},"other":[1]}`, "\xff\xfe{\x00}\x00", strings.Repeat("[", 100),
+		`{"spec":{"port":"","on":true,"values":{"a":"b"},"items":[{"items":""}]}}`, `{"spec":{"items":[{"port":1.5}]}}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		doc, err := Body[Object[fuzzSpec]](fuzzRequest(t, body))
+		if err != nil {
+			require.Contains(t, senderFaults, fault.KindOf(err), err)
+			return
+		}
+		written, err := json.Marshal(doc)
+		require.NoError(t, err)
+		if len(written) > MaxDocument {
+			return
+		}
+		again, err := Body[Object[fuzzSpec]](fuzzRequest(t, written))
+		require.NoError(t, err)
+		require.Equal(t, doc, again)
+	})
+}
+
+func FuzzUpload(f *testing.F) {
+	const boundary, limit = "cut", 64
+	for _, parts := range [][]string{{}, {"metadata"}, {"metadata", "file"}, {"file", "other", "metadata"}, {"metadata", "file", "file"}} {
+		var body bytes.Buffer
+		form := multipart.NewWriter(&body)
+		require.NoError(f, form.SetBoundary(boundary))
+		for _, name := range parts {
+			require.NoError(f, form.WriteField(name, `{"metadata":{"name":"a"}}`))
+		}
+		require.NoError(f, form.Close())
+		f.Add(body.Bytes())
+		f.Add(body.Bytes()[:body.Len()/2])
+	}
+	v := verbs[Plain]{Kind: Kind[Plain]{Upload: &Upload{Limit: limit}}}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		r := fuzzRequest(t, body)
+		r.Header.Set("Content-Type", "multipart/form-data; boundary="+boundary)
+		doc, file, err := v.read(r)
+		if err != nil {
+			require.Contains(t, senderFaults, fault.KindOf(err), err)
+			return
+		}
+		assert.Regexp(t, namePattern, doc.Metadata.Name)
+		assert.NotEmpty(t, file)
+		assert.LessOrEqual(t, len(file), limit)
+	})
+}

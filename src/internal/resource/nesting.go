@@ -1,0 +1,27 @@
+package resource
+
+import "emco/src/internal/fault"
+
+// MaxNesting is the limit on how deep the objects and arrays of a JSON document lie.
+const MaxNesting = 64
+
+// checkNesting takes one pass, so it can guard the decoders, which take one for each level.
+func checkNesting(data []byte) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == '{' || c == '[':
+			if depth++; depth > MaxNesting {
+				return fault.Invalid.Errorf("the body is nested deeper than the limit of %d levels", MaxNesting)
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+package resource
+
+import (
+	"errors"
+	"os"
+
+	"emco/src/internal/fault"
+)
+
+// errUnreadable explains a failed read of a request's body.
+func errUnreadable(what string, err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.Invalid.Errorf("%s did not arrive within the time limit", what)
+	}
+	return fault.Malformed.Errorf("%s cannot be read: %w", what, err)
+}
