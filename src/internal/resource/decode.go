@@ -41,6 +41,9 @@ func decode[T any](r *Request, data []byte) (doc T, err error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return doc, fault.Invalid.Errorf("the body is empty: send a JSON document")
 	}
+	if err := checkNesting(data); err != nil {
+		return doc, err
+	}
 	var valid json.RawMessage
 	if err := json.Unmarshal(data, &valid); err != nil {
 		return doc, explainJSON(err)
@@ -103,7 +106,7 @@ func readAtMost(r io.Reader, limit int64, what string) ([]byte, error) {
 		return nil, errTooLarge(what, limit)
 	}
 	if err != nil {
-		return nil, fault.Malformed.Errorf("%s cannot be read: %w", what, err)
+		return nil, errUnreadable(what, err)
 	}
 	return data, nil
 }

@@ -3,6 +3,7 @@ package resource
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"reflect"
 	"strings"
@@ -30,6 +31,7 @@ type Reply struct {
 	Status      int
 	ContentType string
 	Body        []byte
+	Header      http.Header
 
 	// spell makes the Body, once the dialect is known.
 	spell func(dialect.Spelling) ([]byte, error)
@@ -62,6 +64,7 @@ var statusOf = map[fault.Kind]int{
 	fault.NotFound:    http.StatusNotFound,
 	fault.Conflict:    http.StatusConflict,
 	fault.Unfinished:  http.StatusConflict,
+	fault.Stale:       http.StatusPreconditionFailed,
 	fault.Unsupported: http.StatusNotImplemented,
 	fault.Unavailable: http.StatusServiceUnavailable,
 }
@@ -107,6 +110,7 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
 		http.Error(w, oneLine(request.explain(err), maxErrorLength), statusOf[kind])
 		return
 	}
+	maps.Copy(w.Header(), reply.Header)
 	if reply.ContentType != "" {
 		w.Header().Set("Content-Type", reply.ContentType)
 		w.Header().Set("X-Content-Type-Options", "nosniff")

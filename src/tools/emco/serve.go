@@ -15,6 +15,7 @@ import (
 
 	"emco/src/internal/chart"
 	"emco/src/internal/etcd"
+	"emco/src/internal/httplimit"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
@@ -121,19 +122,14 @@ func warnIfOpen(address net.Addr) {
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
 func (p *process) serveREST(ctx context.Context, o options, api http.Handler) error {
-	server := &http.Server{
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		BaseContext:       func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) },
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/readyz" {
-				p.ready(w, r)
-			} else {
-				api.ServeHTTP(w, r)
-			}
-		}),
-	}
+	server := httplimit.NewServer(o.arrival, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/readyz" {
+			p.ready(w, r)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	}))
+	server.BaseContext = func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) }
 	listeners, err := o.listenREST(ctx)
 	if err != nil {
 		return err
@@ -142,7 +138,7 @@ func (p *process) serveREST(ctx context.Context, o options, api http.Handler) er
 	for _, listener := range listeners {
 		warnIfOpen(listener.Addr())
 		slog.Info("listening", "url", "http://"+listener.Addr().String())
-		go func() { failed <- server.Serve(listener) }()
+		go func() { failed <- server.Serve(httplimit.Listener(listener)) }()
 	}
 	select {
 	case err := <-failed:
