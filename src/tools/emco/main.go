@@ -18,11 +18,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"emco/src/internal/chart"
+	"emco/src/internal/version"
 )
 
 func main() {
 	chart.ServeIfChild()
 	root := &cobra.Command{Use: "emco", Short: "EMCO deploys apps and network functions to many Kubernetes clusters", SilenceErrors: true}
+	root.Version = version.String()
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(serveCommand())
 

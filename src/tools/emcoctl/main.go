@@ -25,5 +25,6 @@ func main() {
 		server: os.Getenv("EMCO_SERVER"),
 		ports:  config.DefaultPorts(),
 		sleep:  action.Sleep,
+		screen: screenOf(os.Stdout),
 	}))
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -47,13 +46,14 @@ groups are meant: send its changes first, with apply or update.`,
 			if err != nil {
 				return err
 			}
-			return a.plan(command.Context(), groups, body, !noDiff)
+			return a.plan(command.Context(), groups, body, !noDiff, len(files) > 0)
 		},
 	}
 	command.Flags().StringSliceVarP(&files, "filename", "f", nil, "input `FILE` whose groups to plan")
 	command.Flags().StringSliceVarP(&values, "values", "v", nil, "values `FILE`, which makes the input a template")
 	command.Flags().StringVar(&migrateTo, "migrate-to", "", "plan a migrate to `VERSION/GROUP`, in place of an update")
 	command.Flags().BoolVar(&noDiff, "no-diff", false, "list the changes without their diffs")
+	a.outputFlag(command)
 	return command
 }
 
@@ -105,11 +105,12 @@ func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) 
 	return groups, nil
 }
 
-func (a *app) plan(ctx context.Context, groups []anchor.Anchor, body []byte, diffs bool) error {
+func (a *app) plan(ctx context.Context, groups []anchor.Anchor, body []byte, diffs, asList bool) error {
 	api, err := a.connect()
 	if err != nil {
 		return err
 	}
+	var plans []groupPlan
 	for _, group := range groups {
 		target, err := group.Child("plan")
 		if err != nil {
@@ -120,17 +121,30 @@ func (a *app) plan(ctx context.Context, groups []anchor.Anchor, body []byte, dif
 			return err
 		}
 		if !response.OK() {
-			return fmt.Errorf("%s: %d %s", group, response.Code, printable(string(response.Body)))
+			return fmt.Errorf("%s: %d %s", group, response.Code, response.Body)
 		}
 		var reply preview.Reply
 		if err := json.Unmarshal(response.Body, &reply); err != nil {
 			return fmt.Errorf("%s: the reply is not a plan: %w", group, err)
 		}
-		var text strings.Builder
-		writePlan(&text, group.String(), reply, diffs)
-		write(a.printer.stdout, "%s", printable(text.String()))
+		if a.output == textFormat {
+			writePlan(a.printer.stdout, group.String(), reply, diffs)
+		}
+		plans = append(plans, groupPlan{Group: group.String(), Plan: response.Body})
 	}
-	return nil
+	switch {
+	case a.output == textFormat:
+		return nil
+	case asList:
+		return emit(a, plans)
+	}
+	return emit(a, plans[0].Plan)
+}
+
+// groupPlan is an item of what plan -f prints with -o.
+type groupPlan struct {
+	Group string          `json:"group"`
+	Plan  json.RawMessage `json:"plan"`
 }
 
 var restartWords = map[preview.Restart]string{
@@ -205,14 +219,4 @@ func some(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few-1], ", "), len(names)-few+1)
 	}
 	return strings.Join(names, ", ")
-}
-
-// printable keeps a chart's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

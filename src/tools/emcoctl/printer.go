@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"unicode"
 
 	"emco/src/tools/emcoctl/internal/action"
 	"emco/src/tools/emcoctl/internal/client"
@@ -14,6 +16,8 @@ import (
 // never printed goes to stderr.
 type printer struct {
 	stdout, stderr io.Writer
+	// screen gives the height of the terminal on stdout, and is nil without one.
+	screen func() int
 }
 
 // Response prints the block for one request, then the server's warnings.
@@ -35,6 +39,9 @@ func (p printer) Failure(verb action.Verb, request client.Request, cause error) 
 	write(p.stdout, "%s:  %s Error:  %v\n", verb, request.Anchor, cause)
 }
 
+// Note prints why a refusal is no failure.
+func (p printer) Note(text string) { p.line(text) }
+
 func (p printer) line(text string) {
 	write(p.stdout, "%s\n", text)
 }
@@ -55,7 +62,23 @@ func (p printer) usageError(err error, usage string) {
 	write(p.stderr, "Error: %v\n%s", err, usage)
 }
 
-// write drops errors, as there is nowhere left to report them.
+// write prints only what is printable. It drops errors, as there is nowhere
+// left to report them.
 func write(stream io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintf(stream, format, args...)
+	_, _ = io.WriteString(stream, printable(fmt.Sprintf(format, args...)))
+}
+
+// printable keeps a server's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// oneLine makes a server's text fit a cell of a table.
+func oneLine(text string) string {
+	return printable(strings.Join(strings.Fields(text), " "))
 }

@@ -21,6 +21,8 @@ type environment struct {
 	server         string
 	ports          config.Ports
 	sleep          func(context.Context, time.Duration) error
+	// screen gives the height of the terminal on stdout, and is nil without one.
+	screen func() int
 }
 
 // app holds what all commands share.
@@ -29,6 +31,7 @@ type app struct {
 	printer printer
 	sources config.Sources
 	options client.Options
+	output  format
 	// started tells a command's own errors from mistakes on the command line.
 	started bool
 }
@@ -37,7 +40,7 @@ type app struct {
 func run(ctx context.Context, args []string, env environment) int {
 	a := &app{
 		env:     env,
-		printer: printer{stdout: env.stdout, stderr: env.stderr},
+		printer: printer{stdout: env.stdout, stderr: env.stderr, screen: env.screen},
 		sources: config.Sources{EnvServer: env.server, Home: env.home, Defaults: env.ports},
 	}
 	root := a.rootCommand()
@@ -70,6 +73,10 @@ func (a *app) rootCommand() *cobra.Command {
 			if a.options.Timeout <= 0 {
 				return errors.New("--timeout must be more than zero")
 			}
+			if a.output != textFormat {
+				// Nothing but the data may reach stdout.
+				a.printer.stdout = a.env.stderr
+			}
 			a.started = true
 			return nil
 		},
@@ -82,9 +89,11 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.sources.Server, "server", "", "`URL` that serves every service, in place of a configuration file (default $EMCO_SERVER)")
 	flags.StringVarP(&a.options.Token, "token", "t", "", "bearer `TOKEN` to send with each request")
 	flags.StringVar(&a.options.CAFile, "ca-file", "", "PEM `FILE` of the certificates to trust for HTTPS")
-	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait on a termination")
+	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait")
 
 	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
+	root.AddCommand(a.statusCommand(), a.watchCommand(), a.historyCommand(), a.rollbackCommand(), a.versionCommand())
+	a.completeAnchors(root)
 	return root
 }
 
@@ -94,6 +103,8 @@ func (a *app) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.printer.line(cfg.Origin)
+	if a.output == textFormat {
+		a.printer.line(cfg.Origin)
+	}
 	return client.New(cfg, a.options)
 }

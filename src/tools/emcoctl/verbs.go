@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"emco/src/tools/emcoctl/internal/action"
+	"emco/src/tools/emcoctl/internal/client"
 	"emco/src/tools/emcoctl/internal/document"
 )
 
@@ -53,6 +54,7 @@ type verbFlags struct {
 	files, values []string
 	stop          bool
 	waitSeconds   uint32
+	wait          waitView
 }
 
 func (a *app) verbCommand(verb action.Verb, command *cobra.Command) *cobra.Command {
@@ -64,20 +66,24 @@ func (a *app) verbCommand(verb action.Verb, command *cobra.Command) *cobra.Comma
 		flags.BoolVarP(&f.stop, "stop", "s", false, "stop at the first request that fails")
 		flags.Uint32VarP(&f.waitSeconds, "waitTime", "w", 0, "`SECONDS` to pause after each 202")
 	}
+	if verb == action.Apply {
+		waitFlag(command, &f.wait)
+	}
+	if verb == action.Get {
+		a.outputFlag(command)
+	}
 	command.Args = func(command *cobra.Command, args []string) error {
 		switch {
 		case len(f.files) > 0:
 			return nil
 		case verb == action.Update && len(args) > 0:
 			return errors.New("update takes only -f FILE; a group's update action is sent with: emcoctl apply ANCHOR/update")
+		case len(args) == 0:
+			return errors.New("nothing to do. Use: " + command.UseLine())
 		}
 		return cobra.MaximumNArgs(1)(command, args)
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if len(f.files) == 0 && len(args) == 0 {
-			a.printer.line("Nothing to do. Use: " + command.Parent().Name() + " " + command.Use)
-			return nil
-		}
 		return a.runVerb(command.Context(), verb, f, args)
 	}
 	return command
@@ -92,6 +98,13 @@ func (a *app) runVerb(ctx context.Context, verb action.Verb, f verbFlags, args [
 	if err != nil {
 		return err
 	}
+	if a.output != textFormat {
+		return a.getAsData(ctx, a.runner(api, f), steps, len(f.files) > 0)
+	}
+	return a.runner(api, f).Run(ctx, verb, steps)
+}
+
+func (a *app) runner(api *client.Client, f verbFlags) action.Runner {
 	return action.Runner{
 		Client:   api,
 		Reporter: a.printer,
@@ -99,7 +112,8 @@ func (a *app) runVerb(ctx context.Context, verb action.Verb, f verbFlags, args [
 		Pause:    time.Duration(f.waitSeconds) * time.Second,
 		Timeout:  a.options.Timeout,
 		Sleep:    a.env.sleep,
-	}.Run(ctx, verb, steps)
+		Wait:     client.View(f.wait),
+	}
 }
 
 func (a *app) steps(verb action.Verb, f verbFlags, args []string) ([]action.Step, error) {

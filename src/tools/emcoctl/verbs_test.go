@@ -35,7 +35,7 @@ func TestAnHTTPErrorFailsTheRun(t *testing.T) {
 	for name, flags := range map[string][]string{"error-goes-on": nil, "error-stops": {"-s"}} {
 		t.Run(name, func(t *testing.T) {
 			s := newServer(t)
-			s.on("POST projects", reply{code: 409, body: "project shop exists\n"})
+			s.on("POST projects", reply{code: 400, body: "the name is \x1b[2Jbad\n"})
 			assertGolden(t, name, s, s.emcoctl(t, append([]string{"apply", "-f", input}, flags...)...))
 		})
 	}
@@ -96,12 +96,19 @@ func TestActionDocumentsAreSkippedWhereTheyDoNotApply(t *testing.T) {
 
 func TestMistakesOnTheCommandLineGetUsage(t *testing.T) {
 	for command, want := range map[string]string{
-		"launch":                    `unknown command "launch"`,
-		"get --verbose":             "unknown flag: --verbose",
-		"get projects controllers":  "accepts at most 1 arg",
-		"update projects/shop":      "update takes only -f FILE",
-		"get projects --config=":    "--config is empty",
-		"get projects --timeout=0s": "--timeout must be more than zero",
+		"launch":                        `unknown command "launch"`,
+		"apply":                         "nothing to do. Use: emcoctl apply (-f FILE | ANCHOR)",
+		"apply projects --wait=soon":    "must be deployed or ready",
+		"get projects -o xml":           "must be json or yaml",
+		"status projects/shop":          "is not a group, a logical cloud or a cluster",
+		"history projects/shop":         "is not a deployment intent group",
+		"rollback " + group + " last":   "is not the number of a revision",
+		"watch " + group + " status=up": `"status=up" is none of`,
+		"get --verbose":                 "unknown flag: --verbose",
+		"get projects controllers":      "accepts at most 1 arg",
+		"update projects/shop":          "update takes only -f FILE",
+		"get projects --config=":        "--config is empty",
+		"get projects --timeout=0s":     "--timeout must be more than zero",
 	} {
 		s := newServer(t)
 		r := s.emcoctl(t, strings.Fields(command)...)
@@ -111,11 +118,6 @@ func TestMistakesOnTheCommandLineGetUsage(t *testing.T) {
 		assert.Empty(t, r.stdout)
 		assert.Empty(t, s.seen())
 	}
-}
-
-func TestNoFileAndNoAnchorGetsAHint(t *testing.T) {
-	want := result{stdout: "Nothing to do. Use: emcoctl apply (-f FILE | ANCHOR)\n"}
-	assert.Equal(t, want, newServer(t).emcoctl(t, "apply"))
 }
 
 func TestAnUnknownAnchorIsReported(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"emco/src/tools/emcoctl/internal/anchor"
 	"emco/src/tools/emcoctl/internal/client"
 )
 
@@ -16,6 +17,10 @@ type Reporter interface {
 	Response(response client.Response)
 	// Failure is called for a failure that no response shows.
 	Failure(verb Verb, request client.Request, cause error)
+	// Note is called when a refusal turns out to be no failure.
+	Note(text string)
+	// Progress returns the function to call with each status seen in one wait.
+	Progress(owner anchor.Anchor, view client.View) func(client.Status)
 }
 
 // Runner sends steps one after another.
@@ -26,7 +31,9 @@ type Runner struct {
 	Stop bool
 	// Pause is the time to wait after each 202 to a POST or PUT.
 	Pause time.Duration
-	// Timeout bounds the wait for one termination.
+	// Wait, if set, is the view in which each action has to finish.
+	Wait client.View
+	// Timeout bounds one wait.
 	Timeout time.Duration
 	// Sleep is the runner's clock; see the function of that name.
 	Sleep func(context.Context, time.Duration) error
@@ -106,8 +113,23 @@ func (r Runner) run(ctx context.Context, verb Verb, step Step) outcome {
 		return done
 	case step.goal == terminated:
 		return r.finishTermination(ctx, step.Request, response)
+	case step.item != nil && response.Code == http.StatusConflict:
+		return r.judge(verb, step, r.requireEqual(ctx, step, response))
+	case verb == Apply && (response.OK() || r.alreadyLive(ctx, step.Request.Anchor, response)):
+		return r.judge(verb, step, r.await(ctx, step.Request))
 	case response.OK():
 		return done
+	}
+	return failed
+}
+
+// judge reports the error, if any, of what followed a step's response.
+func (r Runner) judge(verb Verb, step Step, err error) outcome {
+	if err == nil {
+		return done
+	}
+	if !errors.Is(err, errRefused) {
+		r.Reporter.Failure(verb, step.Request, err)
 	}
 	return failed
 }

@@ -34,6 +34,8 @@ var methods = map[Verb]string{
 type Step struct {
 	Request client.Request
 	goal    goal
+	// item is the object that the request creates, if it can be read back.
+	item *anchor.Anchor
 }
 
 type goal int
@@ -103,6 +105,12 @@ func stepFor(verb Verb, d document.Document, isAction bool) (Step, error) {
 	}
 	if verb == Apply || verb == Update {
 		step.Request.ContentType, step.Request.Body, err = d.Body()
+	}
+	if verb == Apply && !isAction {
+		// A document without a proper name is for the server to refuse.
+		if item, err := d.Item(); err == nil && item.String() != d.Anchor.String() {
+			step.item = &item
+		}
 	}
 	if verb == Delete {
 		step.goal = absent

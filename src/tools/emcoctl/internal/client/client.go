@@ -38,6 +38,10 @@ type Request struct {
 	Anchor      anchor.Anchor
 	ContentType string
 	Body        []byte
+	// Dialect, "21" or "22", is the spelling to ask the reply in.
+	Dialect string
+	// Download asks for an object's uploaded file in place of its document.
+	Download bool
 }
 
 // Response is the server's answer, whatever its code.
@@ -131,6 +135,12 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 	if request.Method == http.MethodGet && !request.Anchor.IsKubeconfig() {
 		outgoing.Header.Set("Accept", "application/json")
 	}
+	if request.Download {
+		outgoing.Header.Set("Accept", "application/octet-stream")
+	}
+	if request.Dialect != "" {
+		outgoing.Header.Set("EMCO-Dialect", request.Dialect)
+	}
 	if c.options.Token != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+c.options.Token)
 	}
@@ -143,11 +153,14 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 	if err != nil {
 		return Response{}, err
 	}
+	if !request.Download {
+		body = bytes.TrimSpace(body)
+	}
 	return Response{
 		Method:   request.Method,
 		URL:      target,
 		Code:     incoming.StatusCode,
-		Body:     bytes.TrimSpace(body),
+		Body:     body,
 		Warnings: warnings(incoming.Header),
 	}, nil
 }

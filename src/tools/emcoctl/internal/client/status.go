@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,13 +15,16 @@ type Phase string
 
 // The phases that emcoctl tells apart.
 const (
-	NeverDeployed   Phase = ""
-	Created         Phase = "Created"
-	Approved        Phase = "Approved"
-	Migrated        Phase = "Updated"
-	Terminating     Phase = "Terminating"
-	Terminated      Phase = "Terminated"
-	TerminateFailed Phase = "TerminateFailed"
+	NeverDeployed     Phase = ""
+	Created           Phase = "Created"
+	Approved          Phase = "Approved"
+	Instantiating     Phase = "Instantiating"
+	Instantiated      Phase = "Instantiated"
+	InstantiateFailed Phase = "InstantiateFailed"
+	Migrated          Phase = "Updated"
+	Terminating       Phase = "Terminating"
+	Terminated        Phase = "Terminated"
+	TerminateFailed   Phase = "TerminateFailed"
 )
 
 // Live reports whether anything may be on a cluster. An unknown phase counts
@@ -37,12 +38,6 @@ func (p Phase) Live() bool {
 	}
 }
 
-// Status is the summary of a group, a logical cloud or a cluster's networks.
-type Status struct {
-	Phase  Phase
-	Reason string
-}
-
 var (
 	// ErrNoStatus means that the object is gone or has no status route.
 	ErrNoStatus = errors.New("no status")
@@ -50,16 +45,43 @@ var (
 	ErrServer = errors.New("server error")
 )
 
-// Status reads the status of the object that an action, such as .../terminate,
+// MayPass reports whether a failure to read may be over soon, as in a restart.
+func MayPass(err error) bool {
+	return errors.Is(err, ErrNoResponse) || errors.Is(err, ErrServer)
+}
+
+// View is one of the two questions that a status answers.
+type View string
+
+// The views, as the parameter "status" names them.
+const (
+	Deployed View = "deployed"
+	Ready    View = "ready"
+)
+
+// Query asks for the view, of EMCO 21.03 too, which knows only "type".
+func (v View) Query() url.Values {
+	query := url.Values{"status": {string(v)}}
+	if v == Ready {
+		query.Set("type", "cluster")
+	}
+	return query
+}
+
+// Status reads the summary of the object that an action, such as .../terminate,
 // belongs to.
 func (c *Client) Status(ctx context.Context, action anchor.Anchor) (Status, error) {
-	summary := action.Sibling("status").WithQuery(url.Values{"output": {"summary"}})
-	response, err := c.Do(ctx, Request{Method: http.MethodGet, Anchor: summary})
+	return c.QueryStatus(ctx, action, url.Values{"output": {"summary"}})
+}
+
+// QueryStatus is Status with a query of the caller's.
+func (c *Client) QueryStatus(ctx context.Context, action anchor.Anchor, query url.Values) (Status, error) {
+	response, err := c.Do(ctx, Request{Method: http.MethodGet, Anchor: action.Sibling("status").WithQuery(query)})
 	switch code := response.Code; {
 	case err != nil:
 		return Status{}, err
 	case code == http.StatusNotFound, code == http.StatusMethodNotAllowed, code == http.StatusNotImplemented:
-		return Status{}, ErrNoStatus
+		return Status{}, fmt.Errorf("%w: code %d: %s", ErrNoStatus, code, response.Body)
 	case code >= http.StatusInternalServerError:
 		return Status{}, fmt.Errorf("%w %d: %s", ErrServer, code, response.Body)
 	case !response.OK():
@@ -67,13 +89,5 @@ func (c *Client) Status(ctx context.Context, action anchor.Anchor) (Status, erro
 	case len(response.Body) == 0:
 		return Status{}, ErrNoStatus
 	}
-	var reply struct {
-		Status         Phase  `json:"status"`
-		DeployedStatus Phase  `json:"deployedStatus"`
-		Reason         string `json:"reason"`
-	}
-	if err := json.Unmarshal(response.Body, &reply); err != nil {
-		return Status{}, fmt.Errorf("the reply is not a status: %w", err)
-	}
-	return Status{Phase: cmp.Or(reply.DeployedStatus, reply.Status), Reason: reply.Reason}, nil
+	return decodeStatus(response.Body)
 }

@@ -1,0 +1,92 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/client"
+)
+
+// await waits, if the user asked for that, until an accepted action is finished.
+func (r Runner) await(ctx context.Context, request client.Request) error {
+	if r.Wait == "" {
+		return nil
+	}
+	kind, _, _ := request.Anchor.Owner()
+	switch name := request.Anchor.Action(); {
+	case name == "terminate":
+		return r.awaitTermination(ctx, r.reader(request.Anchor, client.Deployed))
+	case name == "migrate" && kind == anchor.GroupOwner:
+		target, err := migrationTarget(request)
+		if err != nil {
+			return err
+		}
+		return r.awaitDelivery(ctx, target)
+	case name == "instantiate", name == "update", name == "rollback", name == "apply":
+		return r.awaitDelivery(ctx, request.Anchor)
+	}
+	return nil
+}
+
+// reader reads a view of the status, and shows it as progress.
+func (r Runner) reader(action anchor.Anchor, view client.View) statusReader {
+	_, owner, _ := action.Owner()
+	show := r.Reporter.Progress(owner, view)
+	return func(ctx context.Context) (client.Status, error) {
+		status, err := r.Client.QueryStatus(ctx, action, view.Query())
+		if err == nil {
+			show(status)
+		}
+		return status, err
+	}
+}
+
+func (r Runner) awaitDelivery(ctx context.Context, action anchor.Anchor) error {
+	// One limit covers both stages.
+	bounded, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	if err := r.poll(bounded, "deployed", r.reader(action, client.Deployed), delivered); err != nil || r.Wait != client.Ready {
+		return err
+	}
+	kind, _, _ := action.Owner()
+	return r.poll(bounded, "ready", r.reader(action, client.Ready), func(status client.Status) (bool, error) {
+		if ok, err := delivered(status); !ok {
+			return false, err
+		}
+		if status.Readiness == "" && kind == anchor.GroupOwner {
+			return false, errors.New("the server does not report readiness")
+		}
+		// Nothing runs in a cloud or a network that has no readiness.
+		return status.Readiness == client.IsReady || status.Readiness == "", nil
+	})
+}
+
+func delivered(status client.Status) (bool, error) {
+	switch status.Phase {
+	case client.InstantiateFailed, client.Terminating, client.Terminated, client.TerminateFailed, client.Migrated:
+		return false, errors.New(status.String())
+	default:
+		return status.Phase == client.Instantiated, nil
+	}
+}
+
+// migrationTarget returns the action's anchor on the group that takes over.
+func migrationTarget(request client.Request) (anchor.Anchor, error) {
+	var body struct {
+		Spec struct {
+			Version21 string `json:"target-composite-app-version"`
+			Version22 string `json:"targetCompositeAppVersion"`
+			Group21   string `json:"target-dig-name"`
+			Group22   string `json:"targetDeploymentIntentGroup"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal(request.Body, &body); err != nil {
+		return anchor.Anchor{}, fmt.Errorf("the target to wait for is unknown: %w", err)
+	}
+	spec := body.Spec
+	return request.Anchor.InGroup(cmp.Or(spec.Version21, spec.Version22), cmp.Or(spec.Group21, spec.Group22))
+}

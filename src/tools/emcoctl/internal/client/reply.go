@@ -1,0 +1,126 @@
+package client
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// IsReady is the readiness of what runs.
+const IsReady = "Ready"
+
+// Status is the state of a group, a logical cloud or a cluster's networks,
+// whichever spelling it came in.
+type Status struct {
+	Phase       Phase
+	Reason      string
+	Readiness   string
+	ReadyReason string
+	Shares      []Share
+}
+
+// Share is what one app has on one cluster. Only a group has apps.
+type Share struct {
+	App, Provider, Cluster string
+	Connectivity, Reason   string
+	Objects                []Object
+}
+
+// Object is one Kubernetes object. Each view sets its own state.
+type Object struct {
+	GVK                         GVK
+	Name                        string
+	Delivery, Readiness, Reason string
+}
+
+// GVK is the type of a Kubernetes object.
+type GVK struct {
+	Group   string `json:"group"`
+	Version string `json:"version"`
+	Kind    string `json:"kind"`
+}
+
+// String gives the phase, and why it is not further or not ready.
+func (s Status) String() string {
+	text := string(cmp.Or(s.Phase, "not instantiated"))
+	if s.Phase == Instantiated && s.Readiness != "" {
+		text = s.Readiness
+	}
+	if reason := cmp.Or(s.Reason, s.ReadyReason); reason != "" {
+		text += ": " + reason
+	}
+	return text
+}
+
+// Done reports whether an object has arrived in a view of s.
+func (s Status) Done(o Object, view View) bool {
+	switch {
+	case view == Ready:
+		return o.Readiness == IsReady
+	case o.Delivery == "Applied":
+		return s.Phase != Terminating && s.Phase != TerminateFailed
+	}
+	return o.Delivery == "Deleted" || o.Delivery == "Kept"
+}
+
+type statusReply struct {
+	Status         Phase  `json:"status"`
+	DeployedStatus Phase  `json:"deployedStatus"`
+	Reason         string `json:"reason"`
+	ReadyStatus    string `json:"readyStatus"`
+	ReadyReason    string `json:"readyReason"`
+	Apps           []struct {
+		Name     string         `json:"name"`
+		Clusters []clusterReply `json:"clusters"`
+	} `json:"apps"`
+	Clusters []clusterReply `json:"clusters"`
+	Cluster  clusterReply   `json:"cluster"`
+}
+
+type clusterReply struct {
+	Provider21     string `json:"cluster-provider"`
+	Provider       string `json:"clusterProvider"`
+	Name           string `json:"cluster"`
+	Connectivity21 string `json:"readystatus"`
+	Connectivity   string `json:"connectivity"`
+	Reason         string `json:"reason"`
+	Resources      []struct {
+		GVK        GVK    `json:"GVK"`
+		Name       string `json:"name"`
+		Delivery21 string `json:"rsync-status"`
+		Delivery   string `json:"deployedStatus"`
+		Readiness  string `json:"readyStatus"`
+		Reason     string `json:"reason"`
+	} `json:"resources"`
+}
+
+func decodeStatus(body []byte) (Status, error) {
+	var reply statusReply
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return Status{}, fmt.Errorf("the reply is not a status: %w", err)
+	}
+	s := Status{Phase: cmp.Or(reply.DeployedStatus, reply.Status), Reason: reply.Reason, Readiness: reply.ReadyStatus, ReadyReason: reply.ReadyReason}
+	for _, app := range reply.Apps {
+		for _, cluster := range app.Clusters {
+			s.Shares = append(s.Shares, cluster.share(app.Name))
+		}
+	}
+	for _, cluster := range slices.Concat(reply.Clusters, []clusterReply{reply.Cluster}) {
+		if cluster.Name != "" {
+			s.Shares = append(s.Shares, cluster.share(""))
+		}
+	}
+	return s, nil
+}
+
+func (c clusterReply) share(app string) Share {
+	share := Share{
+		App: app, Provider: cmp.Or(c.Provider, c.Provider21), Cluster: c.Name,
+		Connectivity: cmp.Or(c.Connectivity, c.Connectivity21), Reason: c.Reason,
+	}
+	for _, r := range c.Resources {
+		share.Objects = append(share.Objects, Object{GVK: r.GVK, Name: r.Name, Delivery: cmp.Or(r.Delivery, r.Delivery21), Readiness: r.Readiness, Reason: r.Reason})
+	}
+	return share
+}

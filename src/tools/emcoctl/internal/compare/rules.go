@@ -1,0 +1,77 @@
+package compare
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+var index = regexp.MustCompile(`\[\d*\]`)
+
+// field is a path as the rules know it: canonical, and without indexes.
+func field(path string) string {
+	return canonicalPath(index.ReplaceAllString(path, ""))
+}
+
+// isFreeForm reports whether a key of the mapping at path is the user's own, so
+// that it has one spelling and counts even with an empty value.
+func isFreeForm(path, key string) bool {
+	switch field(path) {
+	case "spec.overridevalues.values", "spec.kv", "spec.labels":
+		return true
+	case "spec.intent":
+		return canonical(key) != "allof" && canonical(key) != "anyof"
+	}
+	return false
+}
+
+// filledIn reports whether a server would store this for a field left unset.
+func filledIn(path string, stored value) bool {
+	switch field(path) {
+	case "spec.id", "spec.certificate", "spec.chart.version", "spec.chart.digest":
+		return true
+	case "spec.level":
+		return stored.text == "1"
+	case "spec.defaultgateway":
+		return stored.text == "false"
+	case "spec.namespace":
+		return stored.text == "default"
+	}
+	return false
+}
+
+// storedAs reports whether a server would store the scalar sent as stored.
+func storedAs(path, sent, stored string) bool {
+	switch field(path) {
+	case "spec.defaultgateway":
+		return strings.EqualFold(sent, stored)
+	case "spec.chart.repository":
+		return strings.TrimRight(sent, "/") == stored
+	case "spec.chart.digest":
+		return strings.EqualFold(strings.TrimPrefix(sent, "sha256:"), strings.TrimPrefix(stored, "sha256:"))
+	case "spec.chart.version":
+		return sent == stored || inRange(sent, stored)
+	}
+	return sent == stored
+}
+
+func inRange(versions, version string) bool {
+	constraint, err := semver.NewConstraint(versions)
+	if err != nil {
+		return false
+	}
+	parsed, err := semver.NewVersion(version)
+	return err == nil && constraint.Check(parsed)
+}
+
+// ignored reports whether the server pays no heed to a field of this object.
+func ignored(path string, stored value) bool {
+	switch field(path) {
+	case "metadata": // a label has none
+		return stored.members["label-name"].text+stored.members["clusterLabel"].text != ""
+	case "spec.namespace": // an admin cloud's is fixed
+		return stored.members["spec"].members["level"].text == "0"
+	}
+	return false
+}

@@ -1,0 +1,60 @@
+package compare
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// synonyms maps the keys that the dialects name differently, and not only with
+// other hyphens and capitals, to one of their names.
+var synonyms = map[string]string{
+	"appname":             "app",
+	"applicationname":     "app",
+	"clustername":         "cluster",
+	"providername":        "clusterprovider",
+	"labelname":           "clusterlabel",
+	"clusterlabelname":    "clusterlabel",
+	"compositeprofile":    "profile",
+	"compositeappversion": "version",
+}
+
+// canonical returns what all spellings of a key have in common.
+func canonical(key string) string {
+	key = strings.ToLower(strings.ReplaceAll(key, "-", ""))
+	if synonym, ok := synonyms[key]; ok {
+		return synonym
+	}
+	return key
+}
+
+func canonicalPath(path string) string {
+	keys := strings.Split(path, ".")
+	for i, key := range keys {
+		keys[i] = canonical(key)
+	}
+	return strings.Join(keys, ".")
+}
+
+// Dialect returns the dialect to read a document's object in, so that the reply
+// has the fields that only this dialect knows.
+func Dialect(document []byte) string {
+	var v value
+	if json.Unmarshal(document, &v) == nil && hyphenated(v, "") {
+		return "21"
+	}
+	return "22"
+}
+
+func hyphenated(v value, path string) bool {
+	for key, member := range v.members {
+		if !isFreeForm(path, key) && (strings.Contains(key, "-") || hyphenated(member, join(path, key))) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(v.items, func(item value) bool { return hyphenated(item, path+"[]") })
+}
+
+func join(path, key string) string {
+	return strings.TrimPrefix(path+"."+key, ".")
+}

@@ -1,0 +1,76 @@
+// Package report condenses a status for people and for programs.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"emco/src/tools/emcoctl/internal/client"
+)
+
+// Count says how many objects have arrived.
+type Count struct {
+	Done  int `json:"done"`
+	Total int `json:"total"`
+}
+
+func (c Count) String() string { return fmt.Sprintf("%d/%d", c.Done, c.Total) }
+
+// Row is one cluster, or one app on it.
+type Row struct {
+	Cluster      string `json:"cluster"`
+	App          string `json:"app,omitempty"`
+	Connectivity string `json:"connectivity,omitempty"`
+	Deployed     Count  `json:"deployed"`
+	Ready        Count  `json:"ready"`
+	// Reason is the first that anything in the row has, a failure's before others.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Rows joins the two views, of which either may be empty, sorted by cluster.
+func Rows(deployed, ready client.Status, byApp bool) []Row {
+	rows := map[string]*Row{}
+	add := func(status client.Status, view client.View) {
+		for _, share := range status.Shares {
+			blank := Row{Cluster: share.Provider + "+" + share.Cluster}
+			if byApp {
+				blank.App = share.App
+			}
+			key := blank.Cluster + " " + blank.App
+			rows[key] = cmp.Or(rows[key], &blank)
+			rows[key].add(status, share, view)
+		}
+	}
+	add(deployed, client.Deployed)
+	add(ready, client.Ready)
+	list := []Row{}
+	for _, key := range slices.Sorted(maps.Keys(rows)) {
+		list = append(list, *rows[key])
+	}
+	return list
+}
+
+func (r *Row) add(status client.Status, share client.Share, view client.View) {
+	count := &r.Deployed
+	if view == client.Ready {
+		count = &r.Ready
+	}
+	var failure, other string
+	for _, o := range share.Objects {
+		count.Total++
+		reason := fmt.Sprintf("%s %s: %s", o.GVK.Kind, o.Name, o.Reason)
+		switch {
+		case status.Done(o, view):
+			count.Done++
+		case o.Reason == "":
+		case o.Delivery == "Failed":
+			failure = cmp.Or(failure, reason)
+		default:
+			other = cmp.Or(other, reason)
+		}
+	}
+	r.Connectivity = cmp.Or(r.Connectivity, share.Connectivity)
+	r.Reason = cmp.Or(failure, r.Reason, share.Reason, other)
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+)
+
+// format is the value of -o.
+type format string
+
+const (
+	textFormat format = ""
+	jsonFormat format = "json"
+	yamlFormat format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "FORMAT" }
+
+func (f *format) Set(text string) error {
+	if *f = format(text); *f != jsonFormat && *f != yamlFormat {
+		return errors.New("must be json or yaml")
+	}
+	return nil
+}
+
+func (a *app) outputFlag(command *cobra.Command) {
+	command.Flags().VarP(&a.output, "output", "o", "print json or yaml, and nothing else, on standard output")
+	formats := cobra.FixedCompletions([]string{string(jsonFormat), string(yamlFormat)}, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("output", formats) // the flag exists, and has none yet
+}
+
+// emit prints a value in the format of -o.
+func emit[T any](a *app, value T) error {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	text := escapeControls(buffer.String())
+	if a.output == yamlFormat {
+		var err error
+		if text, err = toYAML(text); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(a.env.stdout, text)
+	return err
+}
+
+// escapeControls escapes the control characters that JSON lets stand in a string.
+func escapeControls(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r > '~' && unicode.IsControl(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// toYAML keeps the order of keys and the digits of numbers.
+func toYAML(text string) (string, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	node, err := nextNode(decoder)
+	if err != nil {
+		return "", err
+	}
+	var b strings.Builder
+	encoder := yaml.NewEncoder(&b)
+	encoder.SetIndent(2)
+	err = errors.Join(encoder.Encode(node), encoder.Close())
+	return b.String(), err
+}
+
+func nextNode(decoder *json.Decoder) (*yaml.Node, error) {
+	token, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	if number, ok := token.(json.Number); ok {
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: number.String()}, nil
+	}
+	if text, ok := token.(string); ok && strings.Contains(text, "\n") {
+		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}, nil
+	}
+	if token == json.Delim('{') {
+		node.Kind = yaml.MappingNode
+	} else if token != json.Delim('[') {
+		return node, node.Encode(token)
+	}
+	for decoder.More() {
+		child, err := nextNode(decoder)
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err = decoder.Token()
+	return node, err
+}
+
+// table prints aligned columns, and leaves out those that only have a heading.
+func (p printer) table(heading []string, rows [][]string) {
+	used := make([]bool, len(heading))
+	for _, row := range rows {
+		for i, cell := range row {
+			used[i] = used[i] || cell != ""
+		}
+	}
+	var b strings.Builder
+	columns := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{heading}, rows...) {
+		for i, cell := range row {
+			if used[i] {
+				write(columns, "%s\t", oneLine(cell))
+			}
+		}
+		write(columns, "\n")
+	}
+	_ = columns.Flush() // a Builder cannot fail
+	for line := range strings.Lines(b.String()) {
+		p.line(strings.TrimRight(line, " \n"))
+	}
+}
