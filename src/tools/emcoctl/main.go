@@ -19,6 +19,7 @@ func main() {
 	// Without a home folder there is no default config file, which is no error.
 	home, _ := os.UserHomeDir()
 	os.Exit(run(ctx, os.Args[1:], environment{
+		stdin:  os.Stdin,
 		stdout: os.Stdout,
 		stderr: os.Stderr,
 		home:   home,

@@ -39,7 +39,7 @@ groups are meant: send its changes first, with apply or update.`,
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			groups, err := groupsOf(args, files, values)
+			groups, err := a.groupsOf(args, files, values)
 			if err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func migration(target string) ([]byte, error) {
 }
 
 // groupsOf returns the groups that an anchor or the documents of files speak of.
-func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) {
+func (a *app) groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) {
 	var anchors []anchor.Anchor
 	for _, text := range args {
 		parsed, err := anchor.Parse(text)
@@ -84,7 +84,7 @@ func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) 
 		}
 		anchors = append(anchors, parsed)
 	}
-	documents, err := document.Load(files, values)
+	documents, err := document.Load(files, values, a.env.stdin)
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +93,8 @@ func groupsOf(args, files, values []string) (groups []anchor.Anchor, err error) 
 			anchors = append(anchors, item)
 		}
 	}
-	for _, a := range anchors {
-		group, ok := a.Group()
+	for _, named := range anchors {
+		group, ok := named.Group()
 		if ok && !slices.ContainsFunc(groups, func(g anchor.Anchor) bool { return g.String() == group.String() }) {
 			groups = append(groups, group)
 		}

@@ -16,6 +16,7 @@ import (
 // environment is all that emcoctl takes from its process, so that tests can
 // supply their own.
 type environment struct {
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	home           string
 	server         string
@@ -85,6 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait on a termination")
 
 	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
+	root.AddCommand(a.exportCommand())
 	return root
 }
 

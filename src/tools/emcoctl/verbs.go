@@ -58,7 +58,7 @@ type verbFlags struct {
 func (a *app) verbCommand(verb action.Verb, command *cobra.Command) *cobra.Command {
 	var f verbFlags
 	flags := command.Flags()
-	flags.StringSliceVarP(&f.files, "filename", "f", nil, "input `FILE`; may be repeated or comma-separated")
+	flags.StringSliceVarP(&f.files, "filename", "f", nil, "input `FILE`, folder, or - for standard input; may be repeated or comma-separated")
 	flags.StringSliceVarP(&f.values, "values", "v", nil, "values `FILE`, which makes the input a template; later ones override earlier ones")
 	if verb != action.Get {
 		flags.BoolVarP(&f.stop, "stop", "s", false, "stop at the first request that fails")
@@ -109,7 +109,7 @@ func (a *app) steps(verb action.Verb, f verbFlags, args []string) ([]action.Step
 	if len(args) > 0 {
 		a.printer.warning(fmt.Sprintf("ignoring %s: -f wins over an anchor, and each file needs its own -f", strings.Join(args, " ")))
 	}
-	documents, err := document.Load(f.files, f.values)
+	documents, err := document.Load(f.files, f.values, a.env.stdin)
 	if err != nil {
 		return nil, err
 	}

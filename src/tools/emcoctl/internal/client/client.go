@@ -38,6 +38,8 @@ type Request struct {
 	Anchor      anchor.Anchor
 	ContentType string
 	Body        []byte
+	// Download asks for an object's file, byte for byte, in place of its JSON.
+	Download bool
 }
 
 // Response is the server's answer, whatever its code.
@@ -131,6 +133,9 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 	if request.Method == http.MethodGet && !request.Anchor.IsKubeconfig() {
 		outgoing.Header.Set("Accept", "application/json")
 	}
+	if request.Download {
+		outgoing.Header.Set("Accept", "application/octet-stream")
+	}
 	if c.options.Token != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+c.options.Token)
 	}
@@ -143,11 +148,14 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 	if err != nil {
 		return Response{}, err
 	}
+	if !request.Download {
+		body = bytes.TrimSpace(body)
+	}
 	return Response{
 		Method:   request.Method,
 		URL:      target,
 		Code:     incoming.StatusCode,
-		Body:     bytes.TrimSpace(body),
+		Body:     body,
 		Warnings: warnings(incoming.Header),
 	}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"mime/multipart"
-	"os"
 	"path/filepath"
 )
 
@@ -24,12 +23,12 @@ func (d Document) Body() (contentType string, body []byte, err error) {
 		return "", nil, err
 	}
 	if d.File != nil {
-		if err := d.File.writePart(form, "file", "filename"); err != nil {
+		if err := d.writePart(form, *d.File, "file", "filename"); err != nil {
 			return "", nil, err
 		}
 	}
 	for _, file := range d.Files {
-		if err := file.writePart(form, "files", filepath.Base(file.Path)); err != nil {
+		if err := d.writePart(form, file, "files", filepath.Base(file.Path)); err != nil {
 			return "", nil, err
 		}
 	}
@@ -39,8 +38,8 @@ func (d Document) Body() (contentType string, body []byte, err error) {
 	return form.FormDataContentType(), buffer.Bytes(), nil
 }
 
-func (a Attachment) writePart(form *multipart.Writer, field, filename string) error {
-	content, err := os.ReadFile(a.Path)
+func (d Document) writePart(form *multipart.Writer, a Attachment, field, filename string) error {
+	content, err := d.upload(a)
 	if err != nil {
 		return a.Position.Errorf("%w", err)
 	}

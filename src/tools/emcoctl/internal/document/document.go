@@ -41,11 +41,18 @@ type Metadata struct {
 
 // Attachment names a file to upload, which is not read until a body is built.
 type Attachment struct {
-	Path     string
+	Path string
+	// Dir is the folder of the input file, the second place to look.
+	Dir      string
 	Position yamlfile.Position
 }
 
-const compositeApps = "composite-apps"
+// The collections whose documents get special treatment.
+const (
+	compositeApps = "composite-apps"
+	apps          = "apps"
+	profiles      = "profiles"
+)
 
 // Item returns the anchor of the object itself, where the document's own
 // anchor is that of its collection.

@@ -2,6 +2,7 @@ package document
 
 import (
 	"cmp"
+	"io"
 	"strings"
 
 	"emco/src/tools/emcoctl/internal/anchor"
@@ -11,19 +12,26 @@ import (
 
 // Load returns the documents of all input files, in order. The files are
 // templates only when there is a values file.
-func Load(inputPaths, valuesPaths []string) ([]Document, error) {
-	data, err := values.Load(valuesPaths)
+func Load(inputPaths, valuesPaths []string, stdin io.Reader) ([]Document, error) {
+	input := yamlfile.Input{Stdin: stdin}
+	valuesFiles, err := input.Read(valuesPaths)
+	if err != nil {
+		return nil, err
+	}
+	data, err := values.Load(valuesFiles)
+	if err != nil {
+		return nil, err
+	}
+	files, err := input.Read(inputPaths)
 	if err != nil {
 		return nil, err
 	}
 	var all []Document
-	for _, path := range inputPaths {
-		file, err := yamlfile.Read(path)
-		if err == nil && len(valuesPaths) > 0 {
-			file, err = data.Render(file)
-		}
-		if err != nil {
-			return nil, err
+	for _, file := range files {
+		if len(valuesFiles) > 0 {
+			if file, err = data.Render(file); err != nil {
+				return nil, err
+			}
 		}
 		documents, err := Parse(file)
 		if err != nil {
@@ -105,7 +113,7 @@ func (d *Document) readSpec(root yamlfile.Node) error {
 	if len(spec.Entries()) == 0 {
 		return nil
 	}
-	if d.Object.Spec, err = spec.JSON(); err != nil {
+	if d.Object.Spec, err = spec.JSON(specShape(d.Anchor)); err != nil {
 		return err
 	}
 	if d.Anchor.Last() != compositeApps {
@@ -148,5 +156,5 @@ func readAttachment(node yamlfile.Node) (*Attachment, error) {
 	if path = strings.TrimSpace(path); err != nil || path == "" {
 		return nil, err
 	}
-	return &Attachment{Path: path, Position: node.Position()}, nil
+	return &Attachment{Path: path, Dir: node.Dir(), Position: node.Position()}, nil
 }

@@ -28,7 +28,7 @@ func (v Values) Render(file yamlfile.File) (yamlfile.File, error) {
 	if err := root.Execute(&r, v); err != nil {
 		return yamlfile.File{}, cmp.Or(r.failure, explain(err))
 	}
-	return yamlfile.File{Name: file.Name, Text: r.output.Bytes(), Origins: r.origins}, nil
+	return yamlfile.File{Name: file.Name, Dir: file.Dir, Text: r.output.Bytes(), Origins: r.origins}, nil
 }
 
 // renderer holds the functions that the rewritten template calls. It also

@@ -15,13 +15,9 @@ type Values map[string]any
 
 // Load merges the first document of each file. Mappings merge key by key;
 // anything else is replaced by the later file.
-func Load(paths []string) (Values, error) {
+func Load(files []yamlfile.File) (Values, error) {
 	merged := Values{}
-	for _, path := range paths {
-		file, err := yamlfile.Read(path)
-		if err != nil {
-			return nil, err
-		}
+	for _, file := range files {
 		root, err := file.First()
 		if err != nil {
 			return nil, err

@@ -32,7 +32,9 @@ func load(t *testing.T, contents ...string) (values.Values, error) {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 		paths = append(paths, path)
 	}
-	return values.Load(paths)
+	files, err := new(yamlfile.Input).Read(paths)
+	require.NoError(t, err)
+	return values.Load(files)
 }
 
 func render(t *testing.T, template string, contents ...string) (yamlfile.File, error) {

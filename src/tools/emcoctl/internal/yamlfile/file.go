@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"sort"
@@ -32,6 +33,8 @@ func (p Position) Errorf(format string, args ...any) error {
 // File is decoded text that has not been parsed yet.
 type File struct {
 	Name string
+	// Dir is the folder that holds the file; standard input has none.
+	Dir  string
 	Text []byte
 	// Origins is set when Text came out of a template. It holds, for each
 	// line of Text, the line of the template that wrote it.
@@ -44,11 +47,18 @@ func Read(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	file, err := Decode(path, data)
+	file.Dir = filepath.Dir(path)
+	return file, err
+}
+
+// Decode takes data in any encoding that people save text in.
+func Decode(name string, data []byte) (File, error) {
 	text, err := textfile.Decode(data)
 	if err != nil {
-		return File{}, fmt.Errorf("%s: %w", path, err)
+		return File{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return File{Name: path, Text: text}, nil
+	return File{Name: name, Text: text}, nil
 }
 
 // First returns the first document that is not empty, or a null node.

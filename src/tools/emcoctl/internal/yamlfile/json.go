@@ -4,13 +4,18 @@ import (
 	"encoding/json"
 )
 
-// JSON converts n with its YAML types.
-func (n Node) JSON() (json.RawMessage, error) {
+// JSON converts n, with the types that shape asks for.
+func (n Node) JSON(shape Shape) (json.RawMessage, error) {
+	if err := shape.Kind.check(n); err != nil {
+		return nil, err
+	}
 	switch {
 	case n.IsMapping():
-		return n.objectJSON()
+		return n.objectJSON(shape)
 	case n.IsList():
-		return n.arrayJSON()
+		return n.arrayJSON(shape)
+	case shape.Kind != AsYAML && !n.IsNull():
+		return shape.Kind.convert(n)
 	}
 	value, written := n.Scalar()
 	// A float64 would turn the version 1.10 into 1.1, and round long integers.
@@ -24,13 +29,20 @@ func (n Node) JSON() (json.RawMessage, error) {
 	return scalar, nil
 }
 
-func (n Node) objectJSON() (json.RawMessage, error) {
+func (n Node) objectJSON(shape Shape) (json.RawMessage, error) {
 	object := map[string]json.RawMessage{}
 	for _, entry := range n.Entries() {
-		if entry.key.node.ShortTag() != "!!str" {
+		if shape.Values == nil && entry.key.node.ShortTag() != "!!str" {
 			return nil, entry.key.Position().Errorf("invalid YAML: key %s is not a string; put it in quotes", entry.Key)
 		}
-		value, err := entry.Value.JSON()
+		inner, isField := shape.of(entry.Key)
+		// Of a field that is written in two letter cases, a server takes either.
+		if isField {
+			if _, err := n.Get(entry.Key); err != nil {
+				return nil, err
+			}
+		}
+		value, err := entry.Value.JSON(inner)
 		if err != nil {
 			return nil, err
 		}
@@ -39,10 +51,10 @@ func (n Node) objectJSON() (json.RawMessage, error) {
 	return json.Marshal(object)
 }
 
-func (n Node) arrayJSON() (json.RawMessage, error) {
+func (n Node) arrayJSON(shape Shape) (json.RawMessage, error) {
 	array := []json.RawMessage{}
 	for _, item := range n.Items() {
-		value, err := item.JSON()
+		value, err := item.JSON(shape)
 		if err != nil {
 			return nil, err
 		}

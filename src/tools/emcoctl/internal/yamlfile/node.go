@@ -33,6 +33,9 @@ func (n Node) child(node *yaml.Node) Node {
 // Position returns where n, which must be in a file, was written.
 func (n Node) Position() Position { return n.file.position(n.node.Line) }
 
+// Dir returns the folder of the file that n is in.
+func (n Node) Dir() string { return n.file.Dir }
+
 // IsNull reports whether n is absent or has no value.
 func (n Node) IsNull() bool { return n.node == nil || n.node.ShortTag() == "!!null" }
 

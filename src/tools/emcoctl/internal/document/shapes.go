@@ -1,0 +1,90 @@
+package document
+
+import (
+	"maps"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/yamlfile"
+)
+
+type fields = map[string]yamlfile.Shape
+
+var (
+	integer  = yamlfile.Shape{Kind: yamlfile.Integer}
+	onOff    = yamlfile.Shape{Kind: yamlfile.Switch}
+	settings = yamlfile.Shape{Values: &yamlfile.Shape{Kind: yamlfile.Setting}}
+
+	overrides  = mapping(fields{"values": settings}, "app-name", "app")
+	selector   = texts("provider-name", "clusterProvider", "cluster-name", "cluster", "cluster-label-name", "clusterLabel")
+	term       = with(selector, fields{"anyOf": selector})
+	reference  = texts("cluster-provider", "clusterProvider", "cluster-name", "cluster")
+	subnet     = texts("name")
+	controller = mapping(fields{"port": integer, "priority": integer}, "host", "type")
+	migration  = texts("target-composite-app-version", "targetCompositeAppVersion", "target-dig-name", "targetDeploymentIntentGroup")
+	pairs      = mapping(fields{"kv": settings})
+)
+
+// specShapes has, by an anchor's last segment, the fields of both dialects
+// that YAML may give another type than the API's. Any name can look like a
+// number. A field that is not listed keeps its YAML type.
+var specShapes = map[string]yamlfile.Shape{
+	"controllers":     controller,
+	"clm-controllers": controller,
+	"dtc-controllers": controller,
+
+	compositeApps: texts("version", "compositeAppVersion"),
+	apps:          mapping(fields{"chart": texts("name", "version", "digest")}),
+	"dependency":  mapping(fields{"wait": integer}, "app"),
+	profiles:      texts("app-name", "app"),
+	"deployment-intent-groups": mapping(fields{"override-values": overrides, "overrideValues": overrides},
+		"profile", "compositeProfile", "version", "logical-cloud", "logicalCloud"),
+	"app-intents": mapping(fields{"intent": mapping(fields{"allOf": term, "anyOf": selector})}, "app-name", "app"),
+	"intents":     mapping(fields{"intent": settings}),
+	"migrate":     migration,
+	"plan":        migration,
+	"rollback":    texts("revision"),
+
+	"kv-pairs":             pairs,
+	"cluster-sync-objects": pairs,
+
+	"logical-clouds":     mapping(fields{"labels": settings, "user": texts("user-name", "userName", "type")}, "level", "namespace"),
+	"cluster-references": with(reference, texts("loadbalancer-ip", "loadBalancerIP").Fields),
+	"cluster-quotas":     settings,
+	"user-permissions":   texts("namespace", "apiGroups", "resources", "verbs"),
+
+	"networks": mapping(fields{"ipv4Subnets": subnet, "ipv6Subnets": subnet}),
+	"provider-networks": mapping(fields{"ipv4Subnets": subnet, "ipv6Subnets": subnet,
+		"vlan": texts("vlanID", "providerInterfaceName", "logicalInterfaceName", "nodeLabelList")}),
+	"workload-intents": texts("application-name", "app", "workload-resource", "workloadResource"),
+	"interfaces":       mapping(fields{"defaultGateway": onOff, "clusters": reference}, "interface", "name", "macAddress"),
+
+	"resources":       mapping(fields{"newObject": onOff}),
+	"customizations":  mapping(fields{"clusterSpecific": onOff}),
+	"inbound-intents": mapping(fields{"port": integer}),
+}
+
+func specShape(a anchor.Anchor) yamlfile.Shape {
+	// Unlike a cluster's pairs, a logical cloud's hold any JSON.
+	if a.Last() == "kv-pairs" && a.Service() == anchor.DCM {
+		return mapping(fields{"kv": {Values: &yamlfile.Shape{}}})
+	}
+	return specShapes[a.Last()]
+}
+
+func texts(names ...string) yamlfile.Shape {
+	shape := yamlfile.Shape{Fields: fields{}}
+	for _, name := range names {
+		shape.Fields[name] = yamlfile.Shape{Kind: yamlfile.Text}
+	}
+	return shape
+}
+
+func mapping(typed fields, textNames ...string) yamlfile.Shape {
+	return with(texts(textNames...), typed)
+}
+
+func with(shape yamlfile.Shape, more fields) yamlfile.Shape {
+	shape.Fields = maps.Clone(shape.Fields)
+	maps.Copy(shape.Fields, more)
+	return shape
+}

@@ -1,0 +1,114 @@
+package export
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"emco/src/tools/emcoctl/internal/document"
+)
+
+const placementKey = "genericPlacementIntent"
+
+func (e *exporter) readGroup(ctx context.Context, group object) {
+	e.groups = append(e.groups, group)
+	e.add(groupStage, group)
+	for _, placement := range e.members(ctx, group, "generic-placement-intents") {
+		e.add(groupStage, placement)
+		for _, intent := range e.members(ctx, placement, "app-intents") {
+			if selectors, ok := intent.Spec["intent"].(spec); ok {
+				restoreLabels(selectors)
+			}
+			e.noteClusters(intent.Spec)
+			e.add(groupStage, intent)
+		}
+	}
+
+	sets := e.intentSets(ctx, group)
+	networkIntents, err := e.list(ctx, group.below("network-controller-intent"))
+	if err != nil {
+		// An intent that the group does not name has no effect, and one that it
+		// names is a gap below.
+		e.notef("network intents could not be listed: %v", err)
+	}
+	var exported []string
+	for _, intent := range networkIntents {
+		exported = append(exported, intent.Metadata.Name)
+		e.readNetworkIntent(ctx, intent)
+	}
+	for _, set := range sets {
+		e.add(groupStage, set)
+		e.checkControllers(group, set, exported)
+	}
+	e.reportForeign(ctx, group, "generic-k8s-intents", "traffic-group-intents", "hpa-intents", "network-chains",
+		"sfc-clients", "temporal-workflow-intents", "temporal-action-controller", "policy-intents")
+}
+
+func (e *exporter) readNetworkIntent(ctx context.Context, intent object) {
+	e.add(groupStage, intent)
+	for _, workload := range e.members(ctx, intent, "workload-intents") {
+		e.add(groupStage, workload)
+		for _, device := range e.addAll(ctx, groupStage, workload, "interfaces") {
+			e.noteClusters(device.Spec)
+		}
+	}
+}
+
+// intentSets makes up names, since the API lists these objects without theirs.
+func (e *exporter) intentSets(ctx context.Context, group object) []object {
+	collection := group.below("intents")
+	list, err := getJSON[struct {
+		Intent []spec `json:"intent"`
+	}](ctx, e, collection)
+	if err != nil {
+		e.gapf("%s: %v", collection, err)
+	}
+	var sets []object
+	for i, intent := range list.Intent {
+		e.notef("the API lists a group's intents objects without their metadata; they are named intents-01, intents-02 and so on")
+		metadata := document.Metadata{Name: fmt.Sprintf("intents-%02d", i+1)}
+		sets = append(sets, object{collection: collection, body: body{Metadata: metadata, Spec: spec{"intent": intent}}})
+	}
+	return sets
+}
+
+// checkControllers reports the entries of set that lead out of the export. They
+// stay in the file, so that the group is not deployed without them unnoticed.
+func (e *exporter) checkControllers(group, set object, networkIntents []string) {
+	intents, _ := set.Spec["intent"].(spec)
+	for _, controller := range slices.Sorted(maps.Keys(intents)) {
+		switch name := text(intents, controller); {
+		case controller == placementKey:
+		case !slices.Contains(networkIntents, name):
+			e.gapf("%s: the intent %q of the controller %q, which the group's intents still name", group.at, name, controller)
+		case controller != "ovnaction":
+			e.notef("%s names the controller %q; registrations of controllers are not exported", group.at, controller)
+		}
+	}
+}
+
+// restoreLabels undoes what late builds of EMCO 22 do to a placement: they turn
+// a label into one entry for each cluster, with both keys, which no server takes.
+func restoreLabels(intent spec) {
+	delete(intent, "selector")
+	if text(intent, "clusterLabel") != "" {
+		delete(intent, "cluster")
+	}
+	for _, key := range []string{"allOf", "anyOf"} {
+		terms, _ := intent[key].([]any)
+		var distinct []any
+		for _, term := range terms {
+			if inner, ok := term.(spec); ok {
+				restoreLabels(inner)
+			}
+			if !slices.ContainsFunc(distinct, func(other any) bool { return reflect.DeepEqual(term, other) }) {
+				distinct = append(distinct, term)
+			}
+		}
+		if len(distinct) > 0 {
+			intent[key] = distinct
+		}
+	}
+}

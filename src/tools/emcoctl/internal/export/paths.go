@@ -1,0 +1,45 @@
+package export
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	publicMode = 0o644
+	secretMode = 0o600
+	maxElement = 140
+)
+
+func archiveFile(folder string, names []string) file {
+	return file{path: safePath(folder, names) + ".tgz", mode: publicMode}
+}
+
+func kubeconfigFile(provider, cluster string) file {
+	return file{path: safePath("kubeconfigs", []string{provider, cluster}) + ".conf", mode: secretMode}
+}
+
+var unsafeText = regexp.MustCompile(`^\.|\.$|[^-A-Za-z0-9_.]`)
+
+// safePath makes each name one plain element: an original EMCO stores some
+// names unchecked.
+func safePath(folder string, names []string) string {
+	for _, name := range names {
+		name = unsafeText.ReplaceAllString(name, "_")
+		folder = path.Join(folder, name[:min(len(name), maxElement)])
+	}
+	return folder
+}
+
+// unusedPath keeps apart names that safePath, or a file system that ignores
+// letter case, would make one.
+func (r *Result) unusedPath(wanted string) string {
+	extension, candidate := path.Ext(wanted), wanted
+	for n := 2; slices.ContainsFunc(r.uploads, func(f file) bool { return strings.EqualFold(f.path, candidate) }); n++ {
+		candidate = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(wanted, extension), n, extension)
+	}
+	return candidate
+}

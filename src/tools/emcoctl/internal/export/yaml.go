@@ -1,0 +1,96 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+)
+
+// entry is one document of an input file.
+type entry struct {
+	anchor anchor.Anchor
+	body
+	file string
+}
+
+func encode(entries []entry) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	for _, e := range entries {
+		if err := encoder.Encode(e.node()); err != nil {
+			return nil, fmt.Errorf("%s: %w", e.anchor, err)
+		}
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+func (e entry) node() *yaml.Node {
+	metadata := &yaml.Node{Kind: yaml.MappingNode}
+	setText(metadata, "name", e.Metadata.Name)
+	setText(metadata, "description", e.Metadata.Description)
+	setText(metadata, "userData1", e.Metadata.UserData1)
+	setText(metadata, "userData2", e.Metadata.UserData2)
+
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	setText(root, "version", "emco/v2")
+	set(root, "resourceContext", toNode(spec{"anchor": e.anchor.String()}))
+	if len(metadata.Content) > 0 {
+		set(root, "metadata", metadata)
+	}
+	setText(root, "label-name", e.LabelName)
+	setText(root, "clusterLabel", e.ClusterLabel)
+	if len(e.Spec) > 0 {
+		set(root, "spec", toNode(e.Spec))
+	}
+	setText(root, "file", e.file)
+	return root
+}
+
+func set(mapping *yaml.Node, key string, value *yaml.Node) {
+	mapping.Content = append(mapping.Content, toNode(key), value)
+}
+
+func setText(mapping *yaml.Node, key, value string) {
+	if value != "" {
+		set(mapping, key, toNode(value))
+	}
+}
+
+// plainText needs no quotes, but for words such as true, which the encoder knows.
+var plainText = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9_./ ]*$`)
+
+// toNode converts decoded JSON.
+func toNode(value any) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch value := value.(type) {
+	case spec:
+		node.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			set(node, key, toNode(value[key]))
+		}
+	case []any:
+		node.Kind = yaml.SequenceNode
+		for _, item := range value {
+			node.Content = append(node.Content, toNode(item))
+		}
+	case string:
+		node.Tag, node.Value = "!!str", value
+		if !plainText.MatchString(value) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+	case json.Number, bool:
+		node.Value = fmt.Sprint(value)
+	default:
+		node.Value = "null"
+	}
+	return node
+}

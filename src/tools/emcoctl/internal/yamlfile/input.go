@@ -1,0 +1,98 @@
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Input reads what the paths of one command line name.
+type Input struct {
+	Stdin io.Reader
+
+	drained bool
+	seen    []os.FileInfo
+}
+
+// Read returns the files at paths, in order. A folder gives its YAML files in
+// name order, less those that an earlier call has read: so a values file may
+// lie among its templates.
+func (in *Input) Read(paths []string) ([]File, error) {
+	earlier := in.seen
+	var files []File
+	for _, path := range paths {
+		members, err := expand(path, earlier)
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range members {
+			file, err := in.readOne(member)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+func (in *Input) readOne(path string) (File, error) {
+	if path != Stdin {
+		if info, err := os.Stat(path); err == nil {
+			in.seen = append(in.seen, info)
+		}
+		return Read(path)
+	}
+	if in.drained || in.Stdin == nil {
+		return File{}, errors.New("standard input (-) can be read only once")
+	}
+	in.drained = true
+	data, err := io.ReadAll(in.Stdin)
+	if err != nil {
+		return File{}, fmt.Errorf("standard input: %w", err)
+	}
+	return Decode("<stdin>", data)
+}
+
+// expand leaves any path but a folder's as it is, for reading to judge.
+func expand(path string, skip []os.FileInfo) ([]string, error) {
+	if path == Stdin || !isFolder(path) {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var members []string
+	for _, entry := range entries {
+		name, extension := entry.Name(), strings.ToLower(filepath.Ext(entry.Name()))
+		// Hidden files are an editor's or macOS's, or emcoctl's configuration.
+		if strings.HasPrefix(name, ".") || (extension != ".yaml" && extension != ".yml") {
+			continue
+		}
+		member := filepath.Join(path, name)
+		info, err := os.Stat(member)
+		if err != nil {
+			return nil, err
+		}
+		if !info.IsDir() && !slices.ContainsFunc(skip, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			members = append(members, member)
+		}
+	}
+	if len(members) == 0 {
+		return nil, fmt.Errorf("the folder %s has no .yaml or .yml file to read", path)
+	}
+	return members, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
