@@ -1,0 +1,61 @@
+package api
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"emco/kud/e2e/harness"
+)
+
+func TestExportMovesAProjectToAnotherServer(t *testing.T) {
+	w, second, dir := newWorld(t), programs.ServeFor(t), t.TempDir()
+	emcoctl := func(s *harness.Server, args ...string) {
+		output, err := programs.Emcoctl(t, s, dir, args...)
+		require.NoError(t, err, output)
+	}
+	export := func(s *harness.Server, to string) map[string]string {
+		emcoctl(s, "export", w.name, "--dir", to, "--clusters", "--actions")
+		folder, files := os.DirFS(filepath.Join(dir, to)), map[string]string{}
+		require.NoError(t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			content, err := fs.ReadFile(folder, name)
+			files[name] = string(content)
+			return err
+		}))
+		return files
+	}
+
+	// One app comes from folders, and from values without quotes.
+	for name, content := range map[string]string{
+		"in/chart/Chart.yaml": chartYAML, "in/chart/templates/c.yaml": configMap("db", "a"), "in/profile/manifest.yaml": "version: v1\n",
+		"in/db.yaml": "{resourceContext: {anchor: " + w.compositeApp + "/apps}, metadata: {name: db}, file: chart}\n---\n" +
+			"{resourceContext: {anchor: " + w.profile + "/profiles}, metadata: {name: db}, spec: {app-name: db}, file: profile}\n---\n" +
+			"{resourceContext: {anchor: " + w.compositeApp + "/apps/web/dependency}, metadata: {name: d}, spec: {app: db, opStatus: Ready, wait: '1'}}\n",
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	emcoctl(server, "apply", "-f", "in")
+	w.label("oslo", "gpu")
+	w.place("db", `{"allOf":[`+w.byLabel("gpu")+`]}`)
+	w.create(w.cluster+"/networks", "blue", networkSpec)
+	w.create(w.cluster+"/provider-networks", "uplink", `{"cniType":"ovn4nfv","ipv4Subnets":[],"providerNetType":"VLAN",
+		"vlan":{"vlanID":"210","providerInterfaceName":"ens4","vlanNodeSelector":"any"}}`)
+	w.post(w.cluster+"/apply", "").Is(204)
+	w.instantiate().Is(202)
+
+	first := export(server, "first")
+	assert.Regexp(t, `(?s)oslo/apply.*admin/instantiate.*rollout/approve.*rollout/instantiate`, first["60-actions.yaml"])
+	assert.Regexp(t, `(?s)gpu.*blue.*uplink`, first["10-clusters.yaml"])
+	assert.Contains(t, first["40-composite-apps.yaml"], "wait: 1")
+	assert.Contains(t, first["50-groups.yaml"], "10.7.0.20")
+	emcoctl(second, "apply", "-f", "first")
+	assert.Equal(t, first, export(second, "second"))
+}
