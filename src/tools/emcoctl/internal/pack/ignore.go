@@ -44,7 +44,7 @@ func readRules(dir string) (rules, error) {
 		r.pattern = strings.TrimPrefix(r.pattern, "/")
 		at := yamlfile.Position{File: file.Name, Line: i + 1}
 		if strings.Contains(line, "**") {
-			return nil, at.Errorf("Helm's patterns have no **")
+			return nil, at.Errorf("** is not allowed here; a pattern without a slash matches at any depth")
 		}
 		if _, err := path.Match(r.pattern, ""); err != nil {
 			return nil, at.Errorf("%q: %w", line, err)
