@@ -12,7 +12,9 @@ import (
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/kubeconfig"
+	"emco/src/internal/openapi"
 	"emco/src/internal/resource"
+	"emco/src/internal/status"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -48,12 +50,17 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, quotas, resource.Hooks[quota]{BeforeWrite: s.beforeQuota})
 	resource.Serve(routes, permissions, resource.Hooks[permission]{})
 	resource.Serve(routes, kvPairs, resource.Hooks[pairs]{})
-	routes.Action(http.MethodPost, tree.CloudPath, "instantiate", s.instantiate)
-	routes.Action(http.MethodPost, tree.CloudPath, "update", s.update)
-	routes.Action(http.MethodPost, tree.CloudPath, "terminate", s.terminate)
-	routes.Action(http.MethodPost, tree.CloudPath, "stop", s.stop)
-	routes.Action(http.MethodGet, tree.CloudPath, "status", s.status)
-	routes.Action(http.MethodGet, references.Path, "kubeconfig", s.userKubeconfig)
+	routes.Action(http.MethodPost, tree.CloudPath, "instantiate", s.instantiate).
+		Does("Make the cloud usable").Answers(http.StatusAccepted)
+	routes.Action(http.MethodPost, tree.CloudPath, "update", s.update).
+		Does("Deliver the present clusters, quotas and permissions").Answers(http.StatusAccepted, openapi.ShapeOf[cloud]())
+	routes.Action(http.MethodPost, tree.CloudPath, "terminate", s.terminate).
+		Does("Remove the cloud from its clusters; 200, or 202 in dialect 22")
+	routes.Action(http.MethodPost, tree.CloudPath, "stop", s.stop).
+		Does("Give up unfinished work").Answers(http.StatusOK)
+	status.Describe(routes.Action(http.MethodGet, tree.CloudPath, "status", s.status), openapi.ShapeOf[cloudStatus](), openapi.ShapeOf[cloudLists]())
+	routes.Action(http.MethodGet, references.Path, "kubeconfig", s.userKubeconfig).
+		Does("Give the user's kubeconfig as YAML, or 202 until the certificate is issued")
 }
 
 // Reach returns what an instantiated cloud gives its groups.

@@ -125,7 +125,11 @@ func (s *Service) requireApart(ctx context.Context, owner store.Key, holds []rev
 }
 
 func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
-	return resource.Empty(http.StatusOK, s.change(r, func(ctx context.Context, l *deployment.Lifecycle) error {
+	code := http.StatusOK
+	if r.V22() {
+		code = http.StatusAccepted
+	}
+	return resource.Empty(code, s.change(r, func(ctx context.Context, l *deployment.Lifecycle) error {
 		if ok, err := s.deployments.Terminable(ctx, l); !ok {
 			return cmp.Or(err, notLive(l))
 		}

@@ -97,6 +97,7 @@ type permissionSpec struct {
 
 var permissions = resource.Kind[permission]{
 	Noun: "user permission", Path: tree.CloudPath + "/user-permissions/{permission}",
+	Strict: true, // a lost namespace would mean the whole cluster
 	Validate: func(p *permission, r *resource.Rules) {
 		validateNamespace(p.Spec.Namespace, r)
 		for i, list := range [][]string{p.Spec.APIGroups, p.Spec.Resources, p.Spec.Verbs} {

@@ -12,13 +12,13 @@ type identity struct {
 	Name    string `json:"name"`
 }
 
-type fullStatus struct {
+type cloudStatus struct {
 	identity
 	status.Overall
 	Clusters []status.Cluster `json:"clusters,omitempty"`
 }
 
-type listStatus struct {
+type cloudLists struct {
 	identity
 	status.Lists
 }
@@ -39,9 +39,9 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	}
 	id := identity{tree.CloudOf(r.Key).Project, r.Key.Name()}
 	if answer.Query.Form != status.Full {
-		return status.Reply(answer, listStatus{id, answer.Lists(nil)})
+		return status.Reply(answer, cloudLists{id, answer.Lists(nil)})
 	}
-	reply := fullStatus{identity: id, Overall: answer.Overall}
+	reply := cloudStatus{identity: id, Overall: answer.Overall}
 	if len(answer.Apps) > 0 {
 		reply.Clusters = answer.Apps[0].Clusters
 	}

@@ -65,7 +65,7 @@ func wantOf(request *rsyncpb.WantRequest) (want, error) {
 		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
 		Stopped: request.GetStopped(), NoHooks: request.GetNoHooks(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
 		Tenant: store.Key(request.GetTenant()),
-		Goals: map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
+		Goals:  map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
 	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {
 		return w, errors.New("a deployment needs an id without '/' or '-', and a generation above zero")

@@ -40,6 +40,7 @@ func kindsOf(w world) []kind {
 	const controller = `{"host":"h","port":9031,"type":"action","priority":1}`
 	const pairs = `{"kv":[{"zone":"north"},{"app-name":"a key of the user's"}]}`
 	idleCloud := w.create(w.project+"/logical-clouds", "idle", `{"level":"0"}`)
+	tenant := w.create(w.project+"/logical-clouds", "tenant", `{"namespace":"shop"}`)
 	emptyProfile := w.create(w.compositeApp+"/composite-profiles", "empty", "")
 	placement := `{"app-name":"web","intent":{"allOf":[` + w.byName("oslo") + `,{"anyOf":[` + w.byLabel("gpu") + `]}]}}`
 	return []kind{
@@ -64,7 +65,11 @@ func kindsOf(w world) []kind {
 		{collection: w.compositeApp + "/apps/web/dependency", spec: `{"app":"db","opStatus":"Ready","wait":3}`},
 		{collection: w.cluster + "/labels", document: func(name, _ string) string { return fmt.Sprintf(`{"label-name":%q}`, name) }},
 		{collection: w.project + "/logical-clouds", putNew: 404, mismatch: 409,
-			spec: `{"namespace":"default","level":"0","user":{"user-name":"","type":""}}`},
+			spec:   `{"namespace":"default","level":"0","user":{"user-name":"","type":""}}`,
+			spec22: `{"namespace":"default","level":"0","user":{"userName":"","type":""},"labels":{"team":"shop"}}`},
+		{collection: tenant + "/cluster-quotas", spec: `{"limits.cpu":"8","count/jobs.batch":"20"}`},
+		{collection: tenant + "/user-permissions", spec: `{"namespace":"shop","apiGroups":[""],"resources":["pods"],"verbs":["get"]}`},
+		{collection: tenant + "/kv-pairs", spec: `{"kv":[{"depth":{"of":[1,true]}}]}`},
 		{collection: idleCloud + "/cluster-references", spec: w.reference("oslo")},
 		{collection: w.cluster + "/networks", spec: networkSpec, spec22: dualStackSpec},
 		{collection: w.cluster + "/provider-networks", spec: providerSpec},
@@ -113,9 +118,6 @@ func (k kind) write(t *testing.T, method, path, doc string) harness.Reply {
 func eachKind(t *testing.T, test func(*testing.T, client, kind)) {
 	for _, dialect := range []string{"21", "22"} {
 		for _, k := range kindsOf(newWorld(t)) {
-			if dialect == "22" && strings.Contains(k.collection, "/logical-clouds") {
-				continue // dcm has one spelling
-			}
 			k.dialect = dialect
 			t.Run(dialect+"/"+path.Base(k.collection), func(t *testing.T) { test(t, client{t}, k) })
 		}

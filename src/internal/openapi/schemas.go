@@ -1,11 +1,11 @@
 package openapi
 
 import (
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"path"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,12 +130,12 @@ func (s *Schemas) object(shape Shape) *Schema {
 	}
 	object := &Schema{Type: "object", Properties: map[string]*Schema{}}
 	for _, field := range reflect.VisibleFields(shape.Type) {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name = spell(field, name, spelling); field.Anonymous || !field.IsExported() || name == "-" {
+		name, options := spelling.Tag(field)
+		if field.Anonymous || !field.IsExported() || name == "-" {
 			continue
 		}
 		schema := s.schema(Shape{field.Type, shape.Spelling})
-		if kind := field.Type.Kind(); !strings.Contains(options, "omit") && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer) {
+		if kind := field.Type.Kind(); !slices.Contains(options, "omitempty") && !slices.Contains(options, "omitzero") && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer) {
 			if schema.Ref != "" { // a reference can have no other keys
 				schema = &Schema{AllOf: []*Schema{schema}}
 			}
@@ -144,15 +144,6 @@ func (s *Schemas) object(shape Shape) *Schema {
 		object.Properties[name] = schema
 	}
 	return object
-}
-
-func spell(field reflect.StructField, jsonName string, spelling dialect.Spelling) string {
-	for _, tag := range spelling {
-		if name, ok := field.Tag.Lookup(tag); ok {
-			return name
-		}
-	}
-	return cmp.Or(jsonName, field.Name)
 }
 
 // Identifier joins words in camel case: "app-intent list" gives AppIntentList.

@@ -16,6 +16,7 @@ import (
 // environment is all that emcoctl takes from its process, so that tests can
 // supply their own.
 type environment struct {
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	home           string
 	server         string
@@ -92,6 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait")
 
 	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
+	root.AddCommand(a.exportCommand())
 	root.AddCommand(a.statusCommand(), a.watchCommand(), a.historyCommand(), a.rollbackCommand(), a.versionCommand())
 	a.completeAnchors(root)
 	return root
