@@ -72,7 +72,7 @@ func (v verbs[T]) get(r *Request) (*Reply, error) {
 	}
 	if v.QueryItem != nil {
 		if reply, err := v.QueryItem(r, item.Doc); reply != nil || err != nil {
-			return reply, err
+			return tagged(reply, item.version), err
 		}
 	}
 	if err := c.requireMatch(v.Noun, r.Key, item.version); err != nil {
