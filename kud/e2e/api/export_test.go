@@ -2,6 +2,7 @@ package api
 
 import (
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -48,6 +49,10 @@ func TestExportMovesAProjectToAnotherServer(t *testing.T) {
 	w.create(w.cluster+"/networks", "blue", networkSpec)
 	w.create(w.cluster+"/provider-networks", "uplink", `{"cniType":"ovn4nfv","ipv4Subnets":[],"providerNetType":"VLAN",
 		"vlan":{"vlanID":"210","providerInterfaceName":"ens4","vlanNodeSelector":"any"}}`)
+	w.create(w.cluster+"/kv-pairs", "site", `{"kv":[{"rack":"7"}]}`)
+	tenant := w.create(w.project+"/logical-clouds", "tenant", `{"namespace":"shop","user":{"userName":"dana"},"labels":{"team":"blue"}}`)
+	w.create(tenant+"/cluster-quotas", "q", `{"limits.cpu":"8"}`)
+	w.create(tenant+"/user-permissions", "p", `{"namespace":"shop","apiGroups":[""],"resources":["pods"],"verbs":["get"]}`)
 	w.post(w.cluster+"/apply", "").Is(204)
 	w.instantiate().Is(202)
 
@@ -58,4 +63,8 @@ func TestExportMovesAProjectToAnotherServer(t *testing.T) {
 	assert.Contains(t, first["50-groups.yaml"], "10.7.0.20")
 	emcoctl(second, "apply", "-f", "first")
 	assert.Equal(t, first, export(second, "second"))
+	for _, path := range []string{w.cluster + "/kv-pairs/site", tenant, tenant + "/cluster-quotas/q", tenant + "/user-permissions/p"} {
+		read := harness.Request{Method: http.MethodGet, Path: path, Header: http.Header{"Emco-Dialect": {"22"}}}
+		assert.JSONEq(t, server.Send(t, read).Is(200).Body, second.Send(t, read).Is(200).Body)
+	}
 }

@@ -17,10 +17,10 @@ func TestOnlyAStrictKindRefusesAnUnknownKey(t *testing.T) {
 		_, _, err := verbs[Plain]{Kind: Kind[Plain]{Strict: strict}}.read(&Request{Request: request})
 		return err
 	}
-	const misspelt = `{"metadata":{"name":"a","descripton":"b"}}`
-	require.NoError(t, read(false, misspelt))
+	const unknown = `{"metadata":{"name":"a","remark":"b"}}`
+	require.NoError(t, read(false, unknown))
 	require.NoError(t, read(true, `{"metadata":{"name":"a"},"spec":null}`))
-	err := read(true, misspelt)
-	require.ErrorContains(t, err, "metadata.descripton")
+	err := read(true, unknown)
+	require.ErrorContains(t, err, "metadata.remark")
 	require.Equal(t, fault.Invalid, fault.KindOf(err))
 }
