@@ -29,8 +29,8 @@ type cloudSpec struct {
 	Namespace string `json:"namespace"`
 	Level     string `json:"level"`
 	User      user   `json:"user"`
-	// Labels are those of the Namespace.
-	Labels map[string]string `json:"labels" v21:"-"`
+	// Labels are those of the Namespace. Hidden in 21.03, a GET and PUT would lose them.
+	Labels map[string]string `json:"labels" v21:"labels,omitempty"`
 }
 
 type user struct {
