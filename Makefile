@@ -20,9 +20,9 @@ install: build
 demo: build kud
 	kud/demo
 
-# The servers are installed first, so that no test waits for a download.
+# The programs are installed first, so that no test waits for a download.
 test: kud
-	@for program in kube-apiserver kube-controller-manager etcd mongod; do bin/kud which $$program || exit; done
+	@for program in kube-apiserver kube-controller-manager etcd mongod helm; do bin/kud which $$program || exit; done
 	go test -count=1 -timeout 15m ./...
 
 unit:

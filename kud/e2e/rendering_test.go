@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,18 +89,21 @@ func TestAnAbsentClusterIsRenderedFromWhatIsKnownOrWaits(t *testing.T) {
 	assert.Equal(t, "3", g.two.field(configMaps, "$-c", "data", "value"))
 }
 
-func TestLookupHasOnlyTheCredentialsRights(t *testing.T) {
-	w := newWorld(t)
-	kubeconfig, err := os.ReadFile(w.one.Kubeconfig)
-	require.NoError(t, err)
-	config, err := clientcmd.Load(kubeconfig)
-	require.NoError(t, err)
+// powerless returns a kubeconfig of the cluster that has no rights there.
+func (s site) powerless() []byte {
+	config, err := clientcmd.LoadFromFile(s.Kubeconfig)
+	require.NoError(s.w.t, err)
 	for _, user := range config.AuthInfos {
 		user.Impersonate = "nobody"
 	}
-	kubeconfig, err = clientcmd.Write(*config)
-	require.NoError(t, err)
-	w.server.Upload(t, post, "/cluster-providers/local/clusters", doc(w.name, ""), kubeconfig).Is(201)
+	kubeconfig, err := clientcmd.Write(*config)
+	require.NoError(s.w.t, err)
+	return kubeconfig
+}
+
+func TestLookupHasOnlyTheCredentialsRights(t *testing.T) {
+	w := newWorld(t)
+	w.server.Upload(t, post, "/cluster-providers/local/clusters", doc(w.name, ""), w.one.powerless()).Is(201)
 	w.do(post, w.cloud()+"/terminate", "").Is(200)
 	w.do(post, w.cloud()+"/cluster-references", doc("limited", fmt.Sprintf(`{"cluster-provider":"local","cluster-name":%q}`, w.name))).Is(201)
 	w.do(post, w.cloud()+"/instantiate", "").Is(202)

@@ -92,6 +92,9 @@ func TestAGroupInAStandardCloudRunsAsItsUser(t *testing.T) {
 	g.act("update").Is(202)
 	g.reaches("InstantiateFailed", `User "$-user" cannot`, "secrets")
 
+	g.rollback(1).Is(202)
+	g.reaches("Instantiated") // what was refused is not left to be pruned
+
 	// It becomes privileged. Creating needs no right to patch.
 	c.permit("secrets", "$-ns", `[""]`, `["secrets"]`, `["get","list","watch","create","delete"]`)
 	c.permit("wide", "", `["rbac.authorization.k8s.io"]`, `["clusterroles"]`, `["*"]`)
@@ -118,7 +121,19 @@ func TestCloudsAreKeptApart(t *testing.T) {
 	first, second, third := w.tenant("first", "$-ns"), w.tenant("second", "$-ns"), w.tenant("third", "$-other")
 	first.do(post, first.path+"/instantiate", "").Is(202)
 	second.do(post, second.path+"/instantiate", "").Is(409, first.path, w.own("namespace $-ns"))
-	assert.Contains(t, third.do(post, third.path+"/instantiate", "").Is(202).Warnings(), "each gets the other's rights")
+	assert.Contains(t, third.do(post, third.path+"/instantiate", "").Is(202).Warnings(), "so this one's is")
+	first.reaches("Instantiated", "")
+	third.reaches("Instantiated", "")
+	for c, other := range map[tenant]string{first: "$-other", third: "$-ns"} {
+		_, err := kubernetes.NewForConfigOrDie(c.credential(w.one)).CoreV1().ConfigMaps(w.own(other)).List(t.Context(), metav1.ListOptions{})
+		assert.True(t, apierrors.IsForbidden(err), err)
+	}
+
+	w.one.delete(rbac.WithResource("roles"), "$-other/third-role0")
+	third.do(post, third.path+"/update", "").Is(202)
+	third.reaches("Instantiated", "")
+	assert.NotNil(t, w.one.object(rbac.WithResource("roles"), "$-other/third-role0"))
+
 	first.do(post, first.path+"/terminate", "").Is(200)
 	second.do(post, second.path+"/instantiate", "").Is(202)
 	second.reaches("Instantiated", "")
@@ -159,4 +174,7 @@ func TestCertificatesAreRenewed(t *testing.T) {
 	g.chart("app", configMap("c", "2"))
 	g.finish("update")
 	g.readiness("", "Ready")
+
+	c.server.Upload(t, put, c.one.path(), doc(c.one.Name, ""), c.one.powerless()).Is(201)
+	c.reaches("Instantiated", "cannot be renewed")
 }

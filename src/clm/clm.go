@@ -69,8 +69,8 @@ func (s *Service) Declare(routes resource.Routes) {
 		openapi.Query("withLabels", "If true, give each cluster with its labels"),
 	).Or(openapi.ShapeOf[[]string](), openapi.ShapeOf[[]labelled]())
 	resource.Serve(routes, labels, resource.Hooks[label]{})
-	resource.Serve(routes, clusterPairs, resource.Hooks[pairs]{QueryItem: queryPairs})
-	resource.Serve(routes, syncObjects, resource.Hooks[pairs]{QueryItem: queryPairs})
+	resource.Serve(routes, clusterPairs, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
+	resource.Serve(routes, syncObjects, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
 	resource.Serve(routes, controllers, resource.Hooks[controller]{})
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/openapi"
 	"emco/src/internal/resource"
 	"emco/src/internal/tree"
 )
@@ -47,6 +48,14 @@ func validatePairs(p *pairs, r *resource.Rules) {
 	}
 }
 
+type valueOfKey struct {
+	Value pairValue `json:"value"`
+}
+
+func describePairs(get *resource.Operation) {
+	get.With(openapi.Query("key", "Give only the value of this key")).Or(openapi.ShapeOf[valueOfKey]())
+}
+
 // queryPairs gives the value of one key.
 func queryPairs(r *resource.Request, p pairs) (*resource.Reply, error) {
 	query := r.URL.Query()
@@ -55,9 +64,7 @@ func queryPairs(r *resource.Request, p pairs) (*resource.Reply, error) {
 	}
 	for _, entry := range p.Spec.KV {
 		if value, ok := entry[query.Get("key")]; ok {
-			return resource.JSON(http.StatusOK, struct {
-				Value pairValue `json:"value"`
-			}{value})
+			return resource.JSON(http.StatusOK, valueOfKey{value})
 		}
 	}
 	return nil, fault.NotFound.Errorf("%q has no key %q", r.Key, query.Get("key"))

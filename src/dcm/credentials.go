@@ -92,6 +92,16 @@ func (t tenant) lacking() string {
 	return ""
 }
 
+// renewalTrouble says which certificate cannot be renewed, if there is one.
+func (t tenant) renewalTrouble() string {
+	for _, cluster := range t.clusters {
+		if c := t.credentials[cluster.String()]; c.Trouble != "" {
+			return fmt.Sprintf("cluster %s: the user's certificate expires at %s, and cannot be renewed: %s", cluster, c.Expires.Format(time.RFC3339), c.Trouble)
+		}
+	}
+	return ""
+}
+
 // dropCredentials deletes a cloud's credentials for all clusters but some.
 func (s *Service) dropCredentials(ctx context.Context, cloud store.Key, but []tree.Cluster) error {
 	records, err := s.db.List(ctx, credentialsOf(cloud), store.Page{})

@@ -73,7 +73,7 @@ func notLive(l *deployment.Lifecycle) error {
 // deliver makes a revision of the cloud as it is now, and wants it.
 func (s *Service) deliver(ctx context.Context, l *deployment.Lifecycle, state deployment.State) error {
 	name := tree.CloudOf(l.Owner)
-	draft, err := s.draft(ctx, name, l.NextID())
+	draft, err := s.draft(ctx, l)
 	if err != nil {
 		return err
 	}
@@ -112,14 +112,10 @@ func (s *Service) requireApart(ctx context.Context, owner store.Key, holds []rev
 	for _, claim := range claims {
 		holder, cluster := tree.Describe(claim.Owner, owner), tree.ClusterOf(claim.Key)
 		what := path.Base(path.Dir(string(claim.Key))) + " " + claim.Key.Name()
-		switch {
-		case claim.Advisory:
-			fault.Warn(ctx, "on cluster %s, %s also has the %s, so each gets the other's rights: choose another name", cluster, holder, what)
-		case claim.Leaving && !claim.Stopped:
-			err = fault.Unfinished.Errorf("on cluster %s, %s has not given up the %s yet", cluster, holder, what)
-		default:
+		if !claim.Leaving || claim.Stopped {
 			return fault.Conflict.Errorf("on cluster %s, %s has the %s: choose another", cluster, holder, what)
 		}
+		err = fault.Unfinished.Errorf("on cluster %s, %s has not given up the %s yet", cluster, holder, what)
 	}
 	return err
 }

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/revision"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -22,7 +25,8 @@ import (
 const app = "logical-cloud"
 
 // draft returns the revision of a cloud as it is now.
-func (s *Service) draft(ctx context.Context, name tree.Cloud, id string) (*revision.Draft, error) {
+func (s *Service) draft(ctx context.Context, l *deployment.Lifecycle) (*revision.Draft, error) {
+	name := tree.CloudOf(l.Owner)
 	item, err := clouds.Get(ctx, s.db, name.Key())
 	if err != nil {
 		return nil, err
@@ -40,7 +44,7 @@ func (s *Service) draft(ctx context.Context, name tree.Cloud, id string) (*revis
 		}
 	}
 	spec := item.Doc.Spec
-	draft := &revision.Draft{Deployment: id, Namespace: spec.Namespace}
+	draft := &revision.Draft{Deployment: l.NextID(), Namespace: spec.Namespace}
 	if spec.Level == adminLevel {
 		return draft, nil // it puts nothing on its clusters
 	}
@@ -56,22 +60,54 @@ func (s *Service) draft(ctx context.Context, name tree.Cloud, id string) (*revis
 	if err := checkTenant(spec, limits, rights); err != nil {
 		return nil, fault.Invalid.Errorf("logical cloud %q %w", name.Name, err)
 	}
+	if spec.User.Name, err = s.userName(ctx, l, spec.User.Name, clusters); err != nil {
+		return nil, err
+	}
 	objects, err := tenantObjects(name.Name, spec, limits, rights)
 	if err != nil {
 		return nil, err
+	}
+	// Each update writes every object, and so puts back one that has been lost.
+	for _, o := range objects {
+		o.Manifest.SetAnnotations(map[string]string{"emco/revision": strconv.Itoa(l.Current().Number + 1)})
 	}
 	privileged := slices.ContainsFunc(rights, func(p permission) bool { return p.Spec.Namespace != spec.Namespace })
 	for _, cluster := range clusters {
 		draft.Clusters = append(draft.Clusters, &revision.ClusterDraft{Cluster: cluster, Objects: objects})
 		draft.Holds = append(draft.Holds,
 			revision.Hold{Key: cluster.Key().Child("namespace", spec.Namespace)},
-			revision.Hold{Key: cluster.Key().Child("user", url.PathEscape(spec.User.Name)), Advisory: true})
+			revision.Hold{Key: userKey(cluster, spec.User.Name)})
 		if privileged { // its roles outside its namespace are named after it
 			draft.Holds = append(draft.Holds, revision.Hold{Key: cluster.Key().Child("cloud name", name.Name)})
 		}
 	}
 	draft.Inputs, err = json.Marshal(spec)
 	return draft, err
+}
+
+func userKey(cluster tree.Cluster, name string) store.Key {
+	return cluster.Key().Child("user", url.PathEscape(name))
+}
+
+// userName returns the name that a cloud's user has on the clusters. Two clouds
+// with one user would have each other's rights, so the second gets a suffix, and
+// keeps it while it is live.
+func (s *Service) userName(ctx context.Context, l *deployment.Lifecycle, name string, clusters []tree.Cluster) (string, error) {
+	distinct := name + "-" + string(s.db.ID([]byte(l.Owner)))[:10]
+	t, err := s.tenantOf(ctx, l)
+	if err != nil || t.spec.User.Name == distinct {
+		return distinct, err
+	}
+	keys := make([]store.Key, len(clusters))
+	for i, cluster := range clusters {
+		keys[i] = userKey(cluster, name)
+	}
+	claims, err := s.deployments.Claims(ctx, l.Owner, keys...)
+	if err != nil || len(claims) == 0 {
+		return name, err
+	}
+	fault.Warn(ctx, "another logical cloud has the user %q on cluster %s, so this one's is %q", name, tree.ClusterOf(claims[0].Key), distinct)
+	return distinct, nil
 }
 
 func checkTenant(spec cloudSpec, limits []quota, rights []permission) error {

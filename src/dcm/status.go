@@ -1,6 +1,8 @@
 package dcm
 
 import (
+	"cmp"
+
 	"emco/src/internal/deployment"
 	"emco/src/internal/resource"
 	"emco/src/internal/status"
@@ -57,6 +59,7 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	reply.Reason = cmp.Or(reply.Reason, t.renewalTrouble())
 	if reason := t.lacking(); reason != "" {
 		reply.Status, reply.Reason = deployment.PhaseInstantiating, reason
 		if reply.Readiness == deployment.Ready {

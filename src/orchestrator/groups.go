@@ -73,6 +73,8 @@ type intentSetSpec struct {
 // intentList is the collection as GET gives it.
 type intentList struct {
 	Intent []map[string]string `json:"intent"`
+	// Metadata, in the same order, is there if it is asked for.
+	Metadata []resource.Metadata `json:"metadata,omitempty"`
 }
 
 var intentSets = resource.Kind[intentSet]{
@@ -101,9 +103,12 @@ func (s *Service) queryIntentSets(r *resource.Request) (*resource.Reply, error) 
 	if err != nil {
 		return nil, err
 	}
-	list := intentList{make([]map[string]string, len(docs))}
+	list := intentList{Intent: make([]map[string]string, len(docs))}
 	for i, doc := range docs {
 		list.Intent[i] = doc.Spec.Intent
+		if r.URL.Query().Get("metadata") == "true" {
+			list.Metadata = append(list.Metadata, doc.Metadata)
+		}
 	}
 	return resource.JSON(http.StatusOK, list)
 }

@@ -61,7 +61,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	}).With(byApp...).Or(openapi.ShapeOf[profile]()).OrFile()
 	resource.Serve(routes, groups, resource.Hooks[group]{BeforeWrite: s.beforeGroup, BeforeDelete: s.deployments.Retire})
 	resource.Serve(routes, intentSets, resource.Hooks[intentSet]{Query: s.queryIntentSets}).
-		Does("List the intents of a group").With(openapi.Query("intent", "Give the spec of this intents object")).
+		Does("List the intents of a group").With(openapi.Query("intent", "Give the spec of this intents object"), openapi.Query("metadata", "Add the objects' metadata, in the same order", "true")).
 		Answers(http.StatusOK, openapi.ShapeOf[intentList](), openapi.ShapeOf[intentSetSpec]())
 	resource.Serve(routes, placementIntents, plain{})
 	resource.Serve(routes, appIntents, resource.Hooks[appIntent]{Query: s.queryAppIntents}).

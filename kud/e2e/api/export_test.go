@@ -61,6 +61,7 @@ func TestExportMovesAProjectToAnotherServer(t *testing.T) {
 	assert.Regexp(t, `(?s)gpu.*blue.*uplink`, first["10-clusters.yaml"])
 	assert.Contains(t, first["40-composite-apps.yaml"], "wait: 1")
 	assert.Contains(t, first["50-groups.yaml"], "10.7.0.20")
+	assert.NotContains(t, first["50-groups.yaml"], "intents-01")
 	emcoctl(second, "apply", "-f", "first")
 	assert.Equal(t, first, export(second, "second"))
 	for _, path := range []string{w.cluster + "/kv-pairs/site", tenant, tenant + "/cluster-quotas/q", tenant + "/user-permissions/p"} {

@@ -122,9 +122,12 @@ func (v verbs[T]) describe(routes Routes) *Operation {
 	case PutCreated, PutExisting:
 	}
 	verb("replace", http.MethodPut, v.Path, write)
-	verb("get", http.MethodGet, v.Path, Operation{
+	get := verb("get", http.MethodGet, v.Path, Operation{
 		faults: readFaults, codes: []int{http.StatusOK}, replies: one, download: v.Upload != nil, tagged: true, conditional: true,
 	})
+	if v.DescribeItem != nil {
+		v.DescribeItem(get)
+	}
 	verb("delete", http.MethodDelete, v.Path, Operation{
 		faults: slices.Concat(readFaults, []fault.Kind{fault.Conflict}), codes: []int{http.StatusNoContent}, conditional: true,
 	})

@@ -28,6 +28,8 @@ type Hooks[T Document] struct {
 	Query Handler
 	// QueryItem may answer a GET of an item. A nil reply gives the document.
 	QueryItem func(*Request, T) (*Reply, error)
+	// DescribeItem describes that query, on the GET of an item.
+	DescribeItem func(*Operation)
 }
 
 // Change is a write that is about to happen.

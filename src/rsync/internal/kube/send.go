@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"emco/src/internal/store"
@@ -59,6 +60,7 @@ func (r *Round) Send(ctx context.Context, steps []plan.Step, stop func() bool) (
 				*outcome = plan.Outcome{}
 				return err
 			default:
+				outcome.Denied = apierrors.IsForbidden(err)
 				outcome.Reason, outcome.Failed = brief(err), !passing(err) && !errors.Is(err, errNotYet)
 			}
 			return nil

@@ -37,7 +37,11 @@ func (c *Cluster) Sign(ctx context.Context, pem []byte) ([]byte, error) {
 	}
 	name := csr.Name
 	// The cluster removes one that this leaves behind within a day.
-	defer func() { _ = requests.Delete(ctx, name, metav1.DeleteOptions{}) }()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = requests.Delete(ctx, name, metav1.DeleteOptions{})
+	}()
 
 	csr.Status.Conditions = append(csr.Status.Conditions, certificates.CertificateSigningRequestCondition{
 		Type: certificates.CertificateApproved, Status: corev1.ConditionTrue, Reason: "LogicalCloud", Message: "Approved by EMCO",

@@ -74,7 +74,7 @@ func Forecast(inv Inventory, wanted []Wanted, course Course, live Live) (changes
 		change := Change{ID: id, Item: inv.Items[id], Action: Prune}
 		object, seen := live.Objects[id]
 		if p.forget(id) || change.Item.Keep {
-			if _, kept := p.Inventory.Kept[id]; !kept && seen {
+			if _, kept := p.Inventory.Kept[id]; !kept && (seen || change.Item.Unwritten) {
 				continue
 			}
 			change.Action = Leave

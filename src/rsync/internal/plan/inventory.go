@@ -96,6 +96,8 @@ type Item struct {
 	Last    store.BlobID `json:"last,omitempty"`
 	Keep    bool         `json:"keep,omitempty"`
 	Adopted bool         `json:"adopted,omitempty"`
+	// Unwritten is set while it is certain that we have never written the object.
+	Unwritten bool `json:"unwritten,omitempty"`
 	// Unwanted is set from the first plan that no longer has the object.
 	Unwanted bool `json:"unwanted,omitempty"`
 	// Replacing is set while pods of an earlier template may remain.

@@ -53,7 +53,7 @@ func (p *planner) admit(w *Wanted) {
 		if p.heldElsewhere(w.ID) || live.Unreadable != "" {
 			return
 		}
-		item.Adopted = live.exists() && !live.Labelled
+		item.Adopted, item.Unwritten = live.exists() && !live.Labelled, !live.Labelled
 		delete(p.Inventory.Kept, w.ID)
 	}
 	item.App, item.APIVersion, item.Stage, item.Pods = w.App, w.APIVersion, w.Stage, w.Pods
@@ -127,15 +127,16 @@ func (p *planner) hold(w *Wanted, live Object) {
 	}
 }
 
-func (p *planner) update(id ID, change func(*Item)) {
+func (p *Plan) update(id ID, change func(*Item)) {
 	item := p.Inventory.Items[id]
 	change(&item)
 	p.Inventory.Items[id] = item
 }
 
 func (p *planner) apply(w *Wanted, exclusive bool) {
-	p.update(w.ID, func(i *Item) { i.Applied = "" })
-	p.add(Step{Verb: Apply, Subject: w.ID, Wanted: w, Exclusive: exclusive, app: w.App, stage: w.Stage})
+	first := p.Inventory.Items[w.ID].Unwritten
+	p.update(w.ID, func(i *Item) { i.Applied, i.Unwritten = "", false })
+	p.add(Step{Verb: Apply, Subject: w.ID, first: first, Wanted: w, Exclusive: exclusive, app: w.App, stage: w.Stage})
 }
 
 // remove deletes an object to make way for others, which are tried first. The
@@ -147,7 +148,7 @@ func (p *planner) remove(id ID, propagation Propagation, successors ...*Wanted) 
 }
 
 func (p *planner) deletion(id ID, propagation Propagation) Step {
-	p.update(id, func(i *Item) { i.Applied = "" })
+	p.update(id, func(i *Item) { i.Applied, i.Unwritten = "", false })
 	return Step{
 		Verb: Delete, Subject: id, Target: id, APIVersion: p.Inventory.Items[id].APIVersion,
 		UID: p.live.Objects[id].UID, Propagation: propagation,

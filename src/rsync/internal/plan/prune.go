@@ -69,6 +69,10 @@ func dueForPruning(inv Inventory, wanted []Wanted, leftovers []ID) map[ID]bool {
 func (p *planner) forget(id ID) bool {
 	item := p.Inventory.Items[id]
 	live, seen := p.live.Objects[id]
+	if item.Unwritten {
+		delete(p.Inventory.Items, id)
+		return true
+	}
 	if !seen || live.Unreadable != "" {
 		return false
 	}

@@ -62,6 +62,8 @@ type Step struct {
 	Propagation Propagation
 	Successors  []*Wanted
 
+	// first marks the first attempt ever to write the object.
+	first bool
 	// hookOf is the app whose hook the step is for.
 	hookOf string
 	app    string
@@ -78,6 +80,8 @@ type Outcome struct {
 	// something that passes by itself.
 	Reason string
 	Failed bool
+	// Denied marks a refusal for want of rights, which has written nothing.
+	Denied bool
 	// Refused is the successor that the reason is about, if any.
 	Refused *Wanted
 }
@@ -95,6 +99,7 @@ func (p *Plan) Execute(send func([]Step) []Outcome) (progress bool) {
 			case step.Verb == halt:
 				halts = append(halts, step)
 			case held && step.app != "":
+				p.notTaken(step)
 				p.note(step.Subject, false, "waiting for "+first.String())
 			default:
 				steps = append(steps, step)
@@ -115,7 +120,18 @@ func (p *Plan) Execute(send func([]Step) []Outcome) (progress bool) {
 	return progress || p.advanced
 }
 
+// notTaken lifts the doubt that planning a step has cast. Without that, an object
+// that may be neither written nor read could never be pruned.
+func (p *Plan) notTaken(step Step) {
+	if step.first {
+		p.update(step.Subject, func(i *Item) { i.Unwritten = true })
+	}
+}
+
 func (p *Plan) record(step Step, outcome Outcome) {
+	if outcome.Denied {
+		p.notTaken(step)
+	}
 	switch {
 	case outcome.Done && step.hookOf != "":
 		p.recordHook(step, outcome)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/url"
 	"reflect"
 	"slices"
 
@@ -56,19 +57,25 @@ func (e *exporter) readNetworkIntent(ctx context.Context, intent object) {
 	}
 }
 
-// intentSets makes up names, since the API lists these objects without theirs.
+// intentSets makes up names where the API lists these objects without theirs, as
+// an original EMCO does.
 func (e *exporter) intentSets(ctx context.Context, group object) []object {
 	collection := group.below("intents")
 	list, err := getJSON[struct {
-		Intent []spec `json:"intent"`
-	}](ctx, e, collection)
+		Intent   []spec              `json:"intent"`
+		Metadata []document.Metadata `json:"metadata"`
+	}](ctx, e, collection.WithQuery(url.Values{"metadata": {"true"}}))
 	if err != nil {
 		e.gapf("%s: %v", collection, err)
 	}
 	var sets []object
 	for i, intent := range list.Intent {
-		e.notef("the API lists a group's intents objects without their metadata; they are named intents-01, intents-02 and so on")
 		metadata := document.Metadata{Name: fmt.Sprintf("intents-%02d", i+1)}
+		if i < len(list.Metadata) {
+			metadata = list.Metadata[i]
+		} else {
+			e.notef("the API lists a group's intents objects without their metadata; they are named intents-01, intents-02 and so on")
+		}
 		sets = append(sets, object{collection: collection, body: body{Metadata: metadata, Spec: spec{"intent": intent}}})
 	}
 	return sets
