@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"emco/kud/archivetest"
+	"emco/kud/e2e/harness"
+	"emco/kud/process"
 )
 
 func TestChartsSeeTheirOwnCluster(t *testing.T) {
@@ -112,4 +116,33 @@ func TestLookupHasOnlyTheCredentialsRights(t *testing.T) {
 	g.chart("app", configMap("c", "{{ lookup `v1` `Secret` `kube-system` `` | len }}"))
 	g.placement("app", `{"allOf":[{"provider-name":"local","cluster-name":"$"}]}`)
 	g.act("instantiate").Is(400, "templates/all.yaml:1", "forbidden")
+}
+
+func TestWaitingClustersComeBackEachOnItsOwn(t *testing.T) {
+	g := worldOn(t, programs.ServeFor(t)).group("v1")
+	register := func(s site, kubeconfig []byte) {
+		g.server.Upload(t, put, s.path(), doc(s.Name, ""), kubeconfig).Is(201)
+	}
+	g.chart("app", configMap("c", "{{ .Capabilities.KubeVersion.Major }}"))
+	g.place("app", g.one, g.two)
+	g.finish("instantiate")
+
+	// Under another address, nothing is known of a cluster.
+	port, err := process.FreePort()
+	require.NoError(t, err)
+	kubeconfigs := map[string][]byte{}
+	for _, s := range g.sites() {
+		kubeconfigs[s.Name], err = os.ReadFile(s.Kubeconfig)
+		require.NoError(t, err)
+		register(s, bytes.ReplaceAll(kubeconfigs[s.Name], []byte(s.Config.Host), []byte("https://"+process.Loopback(port))))
+	}
+	g.one.create(configMaps, "$-veto", configMap("veto", "1"))
+	g.chart("app", configMap("c", "{{ .Capabilities.KubeVersion.Major }}{{ if lookup `v1` `ConfigMap` `default` `$-veto` }}{{ fail `vetoed` }}{{ end }} again"))
+	assert.Contains(t, g.act("update").Is(202).Warnings(), "version or APIs, which are not known")
+
+	for _, s := range g.sites() {
+		register(s, kubeconfigs[s.Name])
+	}
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, "1 again", g.two.field(configMaps, "$-c", "data", "value")) })
+	g.reaches("InstantiateFailed", "cluster1", "vetoed")
 }

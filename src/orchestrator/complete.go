@@ -10,6 +10,7 @@ import (
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
+	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -52,8 +53,8 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-// complete runs the pipeline again on the wanted revision's frozen inputs. The
-// clusters that have their lists keep them.
+// complete renders for the waiting clusters that answer. If that fails, it tries
+// them one by one, so that one cluster's failure holds up no other.
 func (s *Service) complete(ctx context.Context, group store.Key) error {
 	before, err := s.deployments.Load(ctx, group)
 	if err != nil || !before.Live() {
@@ -63,10 +64,30 @@ func (s *Service) complete(ctx context.Context, group store.Key) error {
 	if err != nil {
 		return err
 	}
-	waiting := content.WaitingClusters()
-	asker := newAsker(ctx, s.deployments, waiting, content.Tenant)
-	if !slices.ContainsFunc(waiting, func(c tree.Cluster) bool { return asker.facts()[c].unreachable == "" }) {
+	asker := newAsker(ctx, s.deployments, content.WaitingClusters(), content.Tenant)
+	back := slices.DeleteFunc(content.WaitingClusters(), func(c tree.Cluster) bool { return asker.facts()[c].unreachable != "" })
+	if len(back) == 0 {
 		return nil
+	}
+	if err = s.completeFor(ctx, before, content, asker, back); err == nil || len(back) == 1 {
+		return err
+	}
+	for _, cluster := range back {
+		if s.completeFor(ctx, before, content, asker, []tree.Cluster{cluster}) == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// completeFor runs the pipeline again on the wanted revision's frozen inputs, for
+// some of its waiting clusters. The clusters that have their lists keep them.
+func (s *Service) completeFor(ctx context.Context, before *deployment.Lifecycle, content revision.Content, asker *asker, clusters []tree.Cluster) (err error) {
+	group, waiting, postponed := before.Owner, content.WaitingClusters(), map[tree.Cluster]string{}
+	for _, target := range content.Targets {
+		if target.Waiting != nil && !slices.Contains(clusters, target.Cluster) {
+			postponed[target.Cluster] = target.Waiting.Reason
+		}
 	}
 	var in [2]inputs // one to fill in, and one to stand for the revision before
 	for i := range in {
@@ -75,7 +96,7 @@ func (s *Service) complete(ctx context.Context, group store.Key) error {
 		}
 	}
 	m, failure := s.build(ctx, tree.GroupOf(group), in[0], in[1], renderer{
-		asker: asker, frozen: func(c tree.Cluster) bool { return !slices.Contains(waiting, c) },
+		asker: asker, postponed: postponed, frozen: func(c tree.Cluster) bool { return !slices.Contains(waiting, c) },
 	}, before)
 	var held []store.Key
 	if failure == nil {

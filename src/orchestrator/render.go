@@ -72,6 +72,8 @@ type renderer struct {
 	installed map[tree.Cluster][]string
 	// frozen reports the clusters whose render must stay, whatever they would answer.
 	frozen func(tree.Cluster) bool
+	// postponed has the clusters that are to go on waiting, with their reasons.
+	postponed map[tree.Cluster]string
 
 	files func() ([][]byte, error)
 	// made are the renders of the app's recipe so far, and fresh the objects of
@@ -94,11 +96,14 @@ func (r *renderer) run(ctx context.Context, previous inputs) (waiting map[tree.C
 	r.made = slices.DeleteFunc(slices.Clone(r.old.Renders), func(old *render) bool { return old.Recipe != r.app.Recipe })
 	r.app.Renders, r.app.Releases = nil, map[tree.Cluster]release{}
 	for _, cluster := range r.app.Clusters {
-		chosen, number, err := r.choose(ctx, cluster)
-		if errors.Is(err, errCannotAsk) {
+		chosen, number := r.old.release(cluster)
+		if reason, waits := r.postponed[cluster]; waits {
+			waiting[cluster] = reason
+		} else if next, n, err := r.choose(ctx, cluster); err == nil {
+			chosen, number = next, n
+		} else if errors.Is(err, errCannotAsk) {
 			waiting[cluster] = fmt.Sprintf("app %s: %v", r.app.Name, err)
-			chosen, number = r.old.release(cluster)
-		} else if err != nil {
+		} else {
 			return nil, fmt.Errorf("app %q for cluster %s: %w", r.app.Name, cluster, err)
 		}
 		if chosen == nil {

@@ -30,6 +30,11 @@ func (e *engine) learn(ctx context.Context, access tree.Access) error {
 	if err != nil {
 		return err
 	}
+	e.mu.Lock()
+	if e.facts[name].Server != cluster.Server() { // the name may be another cluster's now
+		delete(e.facts, name)
+	}
+	e.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	facts, err := cluster.Facts(ctx)
@@ -94,6 +99,7 @@ func (e *engine) factsOf(ctx context.Context, clusters []tree.Cluster, tenant st
 		if !known {
 			continue
 		}
+		facts.Server = ""
 		n := slices.IndexFunc(distinct, func(other kube.Facts) bool { return reflect.DeepEqual(other, facts) })
 		if n < 0 {
 			n, distinct = len(distinct), append(distinct, facts)

@@ -16,12 +16,17 @@ import (
 
 // Facts are what a chart's .Capabilities tell.
 type Facts struct {
+	// Server is the address that gave them.
+	Server  string `json:"server"`
 	Version string `json:"version"`
 	Major   string `json:"major"`
 	Minor   string `json:"minor"`
 	// APIs has each group/version and group/version/Kind, sorted.
 	APIs []string `json:"apis"`
 }
+
+// Server returns the address of the API server.
+func (c *Cluster) Server() string { return c.config.Host }
 
 // Facts asks the cluster for its version and APIs. As in Helm, an API whose
 // server is down is left out.
@@ -30,7 +35,7 @@ func (c *Cluster) Facts(ctx context.Context) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := Facts{Version: info.GitVersion, Major: info.Major, Minor: info.Minor}
+	facts := Facts{Server: c.Server(), Version: info.GitVersion, Major: info.Major, Minor: info.Minor}
 	groups, lists, err := c.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	if err != nil && (!discovery.IsGroupDiscoveryFailedError(err) || ctx.Err() != nil) {
 		return Facts{}, err
