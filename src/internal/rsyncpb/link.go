@@ -4,7 +4,6 @@ package rsyncpb
 //go:generate buf generate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -14,6 +13,8 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/test/bufconn"
 )
 
@@ -21,39 +22,56 @@ const (
 	// maxMessage leaves room for the report on a large fleet.
 	maxMessage = 256 << 20
 	// ping is how soon a stream notices that its peer has vanished.
-	ping = 15 * time.Second
+	ping, pingTimeout = 10 * time.Second, 5 * time.Second
 )
 
-// Link is the way to rsync: a TCP address, or a pipe within the process.
+// Options add to how connections are made and accepted.
+type Options struct {
+	// Dial is applied last, and so may replace the plain transport.
+	Dial  []grpc.DialOption
+	Serve []grpc.ServerOption
+}
+
+// Link is the way to rsync: TCP addresses, or a pipe within the process.
 type Link struct {
 	Client RsyncClient
 
-	address string
-	pipe    *bufconn.Listener
-	conn    *grpc.ClientConn
+	addresses []string
+	options   Options
+	pipe      *bufconn.Listener
+	conn      *grpc.ClientConn
 }
 
-// NewLink returns a link to address, or with "" one that opens no port. It
-// connects on first use.
-func NewLink(address string) (*Link, error) {
-	l := &Link{address: address}
+// NewLink returns a link to whichever of the addresses answers, or with none a
+// link that opens no port. It connects on first use.
+func NewLink(addresses []string, extra Options) (*Link, error) {
+	l := &Link{addresses: addresses, options: extra}
+	var replicas resolver.State
+	for _, address := range addresses {
+		host, _, err := net.SplitHostPort(address)
+		if err != nil {
+			return nil, fmt.Errorf("rsync's address must be HOST:PORT: %w", err)
+		}
+		replicas.Addresses = append(replicas.Addresses, resolver.Address{Addr: address, ServerName: host})
+	}
+	listed := manual.NewBuilderWithScheme("rsync")
 	options := []grpc.DialOption{
+		grpc.WithResolvers(listed),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: ping}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: ping, Timeout: pingTimeout}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	}
-	if address == "" {
-		l.pipe = bufconn.Listen(256 << 10)
+	if len(addresses) == 0 {
+		l.pipe, replicas.Addresses = bufconn.Listen(256<<10), []resolver.Address{{Addr: "rsync"}}
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.pipe.DialContext(ctx) }))
-	} else if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("rsync's address must be HOST:PORT: %w", err)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+cmp.Or(address, "rsync"), options...)
+	listed.InitialState(replicas)
+	conn, err := grpc.NewClient("rsync:///rsync", append(options, extra.Dial...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +79,21 @@ func NewLink(address string) (*Link, error) {
 	return l, nil
 }
 
-// Listen opens the link's other end. serve answers calls until its context ends.
+// To returns a link of the same kind to one replica.
+func (l *Link) To(address string) (*Link, error) { return NewLink([]string{address}, l.options) }
+
+// Listen opens the link's other end, at its first address. serve answers calls
+// until its context ends.
 func (l *Link) Listen(service RsyncServer) (address net.Addr, serve func(context.Context) error, err error) {
 	var listener net.Listener = l.pipe
-	if l.address != "" {
-		if listener, err = net.Listen("tcp", l.address); err != nil {
+	if l.pipe == nil {
+		if listener, err = net.Listen("tcp", l.addresses[0]); err != nil {
 			return nil, nil, err
 		}
 	}
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxMessage), grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: ping / 2}))
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxMessage), grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: ping / 2}),
+	}, l.options.Serve...)...)
 	RegisterRsyncServer(server, service)
 	return listener.Addr(), func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, server.Stop)()

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +46,7 @@ type options struct {
 	mongoURI      string
 	etcdEndpoints []string
 	services      []string
-	rsyncAddress  string
+	rsyncAddress  []string
 	allowLocal    bool
 	chartHosts    []string
 	chartLogins   string
@@ -82,7 +81,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&o.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
 	flags.StringSliceVar(&o.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
-	flags.StringVar(&o.rsyncAddress, "rsync-address", "", "HOST:PORT that rsync listens on or is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
+	flags.StringSliceVar(&o.rsyncAddress, "rsync-address", nil, "HOST:PORT that rsync listens on, or a comma list of those that it is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
 	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
 	flags.DurationVar(&o.hookTimeout, "hook-timeout", 5*time.Minute, "limit on the time that one Helm hook takes")
 	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")
@@ -134,7 +133,9 @@ func (o *options) complete(listenGiven bool) error {
 		if !external {
 			return errors.New("a subset of the services needs --mongo-uri and --etcd-endpoints, as processes cannot share the embedded ones")
 		}
-		o.rsyncAddress = cmp.Or(o.rsyncAddress, splitRsyncAddress)
+		if len(o.rsyncAddress) == 0 {
+			o.rsyncAddress = []string{splitRsyncAddress}
+		}
 	}
 	if !listenGiven && slices.Equal(o.services, []string{"rsync"}) {
 		o.listen = "" // it has no REST routes, and leaves the default port to those that do

@@ -53,7 +53,7 @@ func serve(ctx context.Context, o options) error {
 			slog.Warn("closing the databases", "error", err)
 		}
 	}()
-	link, err := rsyncpb.NewLink(o.rsyncAddress)
+	link, err := rsyncpb.NewLink(o.rsyncAddress, rsyncpb.Options{})
 	if err != nil {
 		return err
 	}
