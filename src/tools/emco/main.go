@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -39,12 +38,10 @@ func main() {
 
 // options are the flags of serve.
 type options struct {
-	dataDir       string
+	databases
 	listen        string
 	classicPorts  bool
 	dialect       dialect.Release
-	mongoURI      string
-	etcdEndpoints []string
 	services      []string
 	rsyncAddress  []string
 	allowLocal    bool
@@ -74,12 +71,10 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.dataDir, "data-dir", "", "folder of the embedded store and etcd (default ~/.local/share/emco)")
+	o.databases.register(flags)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:9015", "HOST:PORT of the REST API and /readyz")
 	flags.BoolVar(&o.classicPorts, "classic-ports", false, "also listen on the original EMCO's HTTP ports, on the host of --listen")
 	flags.StringVar((*string)(&o.dialect), "dialect", string(dialect.Release21), "21 or 22: the EMCO release whose spelling replies have, unless a request shows its own")
-	flags.StringVar(&o.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
-	flags.StringSliceVar(&o.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
 	flags.StringSliceVar(&o.rsyncAddress, "rsync-address", nil, "HOST:PORT that rsync listens on, or a comma list of those that it is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
 	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
@@ -128,9 +123,8 @@ func (o *options) complete(listenGiven bool) error {
 	if o.keepRevisions < 1 {
 		return errors.New("--keep-revisions must be at least 1")
 	}
-	external := o.mongoURI != "" && len(o.etcdEndpoints) > 0
 	if slices.ContainsFunc(serviceNames, func(name string) bool { return !o.runs(name) }) {
-		if !external {
+		if !o.external() {
 			return errors.New("a subset of the services needs --mongo-uri and --etcd-endpoints, as processes cannot share the embedded ones")
 		}
 		if len(o.rsyncAddress) == 0 {
@@ -140,12 +134,5 @@ func (o *options) complete(listenGiven bool) error {
 	if !listenGiven && slices.Equal(o.services, []string{"rsync"}) {
 		o.listen = "" // it has no REST routes, and leaves the default port to those that do
 	}
-	if o.dataDir == "" && !external {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return fmt.Errorf("give --data-dir: %w", err)
-		}
-		o.dataDir = filepath.Join(home, ".local", "share", "emco")
-	}
-	return nil
+	return o.databases.complete()
 }

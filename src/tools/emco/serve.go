@@ -7,20 +7,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"emco/src/internal/chart"
-	"emco/src/internal/etcd"
 	"emco/src/internal/httplimit"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
-	"emco/src/internal/store"
-	"emco/src/internal/store/boltstore"
-	"emco/src/internal/store/mongostore"
 	"emco/src/rsync"
 )
 
@@ -44,7 +38,7 @@ func (p *process) loop(run func(context.Context)) {
 }
 
 func serve(ctx context.Context, o options) error {
-	db, err := openDB(ctx, o)
+	db, err := o.databases.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,35 +65,6 @@ func serve(ctx context.Context, o options) error {
 	}
 	stop()
 	return errors.Join(err, p.tasks.Wait())
-}
-
-func openDB(ctx context.Context, o options) (db resource.DB, err error) {
-	if o.dataDir != "" {
-		if err := os.MkdirAll(o.dataDir, 0o700); err != nil {
-			return db, err
-		}
-	}
-	var backend store.Backend
-	if o.mongoURI != "" {
-		backend, err = mongostore.Open(ctx, o.mongoURI)
-	} else {
-		backend, err = boltstore.Open(filepath.Join(o.dataDir, "store.db"))
-	}
-	if err != nil {
-		return db, err
-	}
-	if db.Store, err = store.Open(ctx, backend); err != nil {
-		return db, errors.Join(err, backend.Close())
-	}
-	if len(o.etcdEndpoints) > 0 {
-		db.Locks, err = etcd.Dial(ctx, o.etcdEndpoints)
-	} else {
-		db.Locks, err = etcd.Embed(ctx, filepath.Join(o.dataDir, "etcd"))
-	}
-	if err != nil {
-		return db, errors.Join(err, db.Close())
-	}
-	return db, nil
 }
 
 func (p *process) startRsync(service *rsync.Service) error {
