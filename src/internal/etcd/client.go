@@ -52,24 +52,36 @@ func newClient(raw *clientv3.Client, stopServer func() error) *Client {
 // Dial connects to etcd servers, and fails unless one answers. The context
 // bounds only that first call.
 func Dial(ctx context.Context, endpoints []string) (*Client, error) {
+	return Login{}.Dial(ctx, endpoints)
+}
+
+// Dial is the function Dial, with TLS or as a user.
+func (l Login) Dial(ctx context.Context, endpoints []string) (*Client, error) {
+	var failure lastFailure
+	failed := func(err error) error {
+		return fmt.Errorf("connecting to %s: %w", strings.Join(endpoints, ","), failure.explain(Classify(err)))
+	}
 	// By default gRPC waits up to two minutes before it notices a recovery.
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
-	raw, err := clientv3.New(clientv3.Config{
+	config := clientv3.Config{
 		Endpoints:            endpoints,
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: CallTimeout,
 		DialOptions: []grpc.DialOption{
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: CallTimeout}),
+			grpc.WithChainUnaryInterceptor(failure.watch),
 		},
 		Logger: zap.NewNop(), // it would only repeat the errors that callers get
-	})
+	}
+	l.apply(&config)
+	raw, err := clientv3.New(config)
 	if err != nil {
-		return nil, fmt.Errorf("etcd: %w", err)
+		return nil, failed(err)
 	}
 	c := newClient(raw, func() error { return nil })
 	if err := c.Ping(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("connecting to %s: %w", strings.Join(endpoints, ","), err), c.Close())
+		return nil, errors.Join(failed(err), c.Close())
 	}
 	return c, nil
 }

@@ -105,7 +105,7 @@ func (h Handler) serve(w http.ResponseWriter, r *http.Request, key store.Key) {
 	if err != nil {
 		kind := fault.KindOf(err)
 		if kind == fault.Internal && ctx.Err() == nil {
-			slog.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+			slog.ErrorContext(ctx, "request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 		}
 		http.Error(w, oneLine(request.explain(err), maxErrorLength), statusOf[kind])
 		return

@@ -21,19 +21,26 @@ type databases struct {
 	dataDir       string
 	mongoURI      string
 	etcdEndpoints []string
+	logins        logins
 }
 
 func (d *databases) register(flags *pflag.FlagSet) {
+	d.logins.register(flags)
 	flags.StringVar(&d.dataDir, "data-dir", "", "folder of the embedded store and etcd (default ~/.local/share/emco)")
 	flags.StringVar(&d.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
 	flags.StringSliceVar(&d.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
 }
 
 // external reports that neither database is embedded.
-func (d databases) external() bool { return d.mongoURI != "" && len(d.etcdEndpoints) > 0 }
+func (d databases) external() bool {
+	return (d.mongoURI != "" || d.logins.mongoURIFile != "") && len(d.etcdEndpoints) > 0
+}
 
 // complete fills in the defaults.
 func (d *databases) complete() error {
+	if err := d.readLogins(); err != nil {
+		return err
+	}
 	if d.dataDir == "" && !d.external() {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -55,7 +62,7 @@ func (d databases) storePath() string { return filepath.Join(d.dataDir, "store.d
 
 func (d databases) openEtcd(ctx context.Context) (*etcd.Client, error) {
 	if len(d.etcdEndpoints) > 0 {
-		return etcd.Dial(ctx, d.etcdEndpoints)
+		return d.logins.etcd.Dial(ctx, d.etcdEndpoints)
 	}
 	return etcd.Embed(ctx, filepath.Join(d.dataDir, "etcd"))
 }

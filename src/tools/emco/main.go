@@ -53,6 +53,8 @@ type options struct {
 	renewAfter    time.Duration
 	render        chart.Limits
 	arrival       httplimit.Times
+	telemetry     telemetryOptions
+	link          linkOptions
 }
 
 func serveCommand() *cobra.Command {
@@ -73,6 +75,8 @@ func serveCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	o.databases.register(flags)
+	o.telemetry.register(flags)
+	o.link.register(flags)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:9015", "HOST:PORT of the REST API and /readyz")
 	flags.BoolVar(&o.classicPorts, "classic-ports", false, "also listen on the original EMCO's HTTP ports, on the host of --listen")
 	flags.BoolVar(&o.insecure, "insecure", false, "listen beyond loopback even without authentication")

@@ -15,6 +15,7 @@ import (
 	"emco/src/internal/httplimit"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/telemetry"
 	"emco/src/rsync"
 )
 
@@ -23,9 +24,11 @@ const drainTime = 10 * time.Second
 
 // process runs loops and servers until one fails or its context ends.
 type process struct {
-	ctx   context.Context
-	tasks *errgroup.Group
-	link  *rsyncpb.Link
+	ctx    context.Context
+	tasks  *errgroup.Group
+	link   *rsyncpb.Link
+	traces *telemetry.Traces
+	drain  drain
 	// checks must all pass for /readyz to answer 200.
 	checks []func(context.Context) error
 }
@@ -38,6 +41,19 @@ func (p *process) loop(run func(context.Context)) {
 }
 
 func serve(ctx context.Context, o options) error {
+	if err := o.telemetry.startLog(); err != nil {
+		return err
+	}
+	traces, err := o.telemetry.startTraces(ctx, o.services)
+	if err != nil {
+		return err
+	}
+	defer traces.Close()
+	p := &process{traces: traces}
+	if p.link, err = p.openLink(o); err != nil {
+		return err
+	}
+	defer p.link.Close()
 	db, err := o.databases.open(ctx)
 	if err != nil {
 		return err
@@ -47,19 +63,17 @@ func serve(ctx context.Context, o options) error {
 			slog.Warn("closing the databases", "error", err)
 		}
 	}()
-	link, err := rsyncpb.NewLink(o.rsyncAddress, rsyncpb.Options{})
-	if err != nil {
-		return err
-	}
-	defer link.Close()
 	charts := chart.NewPool(o.render)
 	defer charts.Close()
 
 	// The loops outlive the signal, as the requests that drain may need them.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	p := &process{link: link, checks: []func(context.Context) error{db.Ping, db.Locks.Ping}}
+	p.checks = append(p.checks, p.drain.ready, db.Ping, db.Locks.Ping)
 	p.tasks, p.ctx = errgroup.WithContext(running)
-	api, err := p.startServices(o, db, link.Client, charts)
+	api, err := p.startServices(o, db, p.link.Client, charts)
+	if err == nil {
+		err = p.startProfiles(o.telemetry.pprof)
+	}
 	if err == nil {
 		err = p.serveREST(ctx, o, api)
 	}
@@ -68,11 +82,10 @@ func serve(ctx context.Context, o options) error {
 }
 
 func (p *process) startRsync(service *rsync.Service) error {
-	address, serve, err := p.link.Listen(service)
+	_, serve, err := p.link.Listen(service)
 	if err != nil {
 		return err
 	}
-	warnIfOpen(address)
 	p.tasks.Go(func() error { return serve(p.ctx) })
 	p.loop(service.Run)
 	p.checks = append(p.checks, service.Ready)
@@ -87,13 +100,7 @@ func warnIfOpen(address net.Addr) {
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
 func (p *process) serveREST(ctx context.Context, o options, api http.Handler) error {
-	server := httplimit.NewServer(o.arrival, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/readyz" {
-			p.ready(w, r)
-		} else {
-			api.ServeHTTP(w, r)
-		}
-	}))
+	server := httplimit.NewServer(o.arrival, p.traces.Handler(p.withProbes(p.drain.requests(api))))
 	server.BaseContext = func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) }
 	listeners, err := o.listenREST(ctx)
 	if err != nil {
@@ -111,12 +118,7 @@ func (p *process) serveREST(ctx context.Context, o options, api http.Handler) er
 	case <-ctx.Done():
 	case <-p.ctx.Done():
 	}
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
-	defer cancel()
-	if server.Shutdown(drain) != nil {
-		return server.Close()
-	}
-	return nil
+	return p.drain.shutDown(server)
 }
 
 func (p *process) ready(w http.ResponseWriter, r *http.Request) {

@@ -15,6 +15,7 @@ import (
 	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/telemetry"
 	"emco/src/internal/unbuilt"
 	"emco/src/ncm"
 	"emco/src/orchestrator"
@@ -69,6 +70,7 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 	}
 
 	api := resource.NewAPI(db)
+	api.OnRoute(telemetry.SetRoute)
 	for _, name := range serviceNames {
 		s := table[name]
 		if s.declare != nil {

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tlsfiles"
+)
+
+// linkOptions are the flags for mutual TLS on rsync's port.
+type linkOptions struct {
+	files      tlsfiles.Files
+	serverName string
+}
+
+func (o *linkOptions) register(flags *pflag.FlagSet) {
+	flags.StringVar(&o.files.Cert, "grpc-cert", "", "PEM certificate of this process, for mutual TLS with rsync")
+	flags.StringVar(&o.files.Key, "grpc-key", "", "PEM key of --grpc-cert")
+	flags.StringVar(&o.files.CA, "grpc-ca", "", "PEM authorities whose certificates are admitted, as rsync and as its callers")
+	flags.StringVar(&o.serverName, "grpc-server-name", "emco-rsync", "the name that rsync's certificate must have, at whichever address")
+}
+
+// openLink returns the way to rsync, with telemetry and, on TCP, mutual TLS if it is asked for.
+func (p *process) openLink(o options) (*rsyncpb.Link, error) {
+	extra := rsyncpb.Options{
+		Dial:  p.traces.DialOptions(),
+		Serve: append(p.traces.ServerOptions(), grpc.ChainUnaryInterceptor(p.drain.calls)),
+	}
+	switch files := o.link.files; {
+	case files == tlsfiles.Files{}:
+		if o.runs("rsync") && len(o.rsyncAddress) > 0 && !namesLoopback(o.rsyncAddress[0]) && !o.insecure {
+			return nil, fmt.Errorf("--rsync-address: %q is not a loopback HOST:PORT, and whoever reaches it has the clusters' admin rights: "+
+				"give --grpc-cert, --grpc-key and --grpc-ca, or --insecure", o.rsyncAddress[0])
+		}
+	case files.Cert == "" || files.Key == "" || files.CA == "":
+		return nil, errors.New("--grpc-cert, --grpc-key and --grpc-ca go together")
+	case o.link.serverName == "":
+		return nil, errors.New("--grpc-server-name is empty")
+	default:
+		mutual, err := files.Credentials(o.link.serverName)
+		if err != nil {
+			return nil, fmt.Errorf("--grpc-cert, --grpc-key, --grpc-ca: %w", err)
+		}
+		if len(o.rsyncAddress) > 0 {
+			extra.Dial = append(extra.Dial, grpc.WithTransportCredentials(mutual))
+			extra.Serve = append(extra.Serve, grpc.Creds(mutual))
+		}
+	}
+	return rsyncpb.NewLink(o.rsyncAddress, extra)
+}
