@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/kubeconfig"
 	"emco/src/internal/openapi"
@@ -22,14 +23,17 @@ type label struct {
 
 func (l label) Meta() resource.Metadata { return resource.Metadata{Name: l.Name} }
 
+// forPlacement shows the members of all projects what they name in their intents.
+var forPlacement = resource.Roles{Read: access.Member}
+
 var (
-	providers = resource.Kind[resource.Plain]{Noun: "cluster provider", Path: tree.ProviderPath}
+	providers = resource.Kind[resource.Plain]{Noun: "cluster provider", Path: tree.ProviderPath, Roles: forPlacement}
 	clusters  = resource.Kind[clusterDocument]{
-		Noun: "cluster", Path: tree.ClusterPath,
+		Noun: "cluster", Path: tree.ClusterPath, Roles: forPlacement,
 		Upload: &resource.Upload{Limit: kubeconfig.MaxSize, Filename: "kubeconfig"},
 	}
 	labels = resource.Kind[label]{
-		Noun: "label", Path: tree.ClusterPath + "/labels/{label}",
+		Noun: "label", Path: tree.ClusterPath + "/labels/{label}", Roles: forPlacement,
 		Validate: func(l *label, r *resource.Rules) { r.Name("label-name", l.Name, resource.MaxName) },
 		Refs: func(key store.Key, l label) []store.Key {
 			return []store.Key{labelTag(tree.ClusterOf(key).Provider, l.Name)}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
@@ -130,11 +131,11 @@ func (s *Service) Kubeconfig(ctx context.Context, access tree.Access) ([]byte, e
 	if c.Certificate == nil {
 		return nil, fmt.Errorf("logical cloud %q has no certificate for cluster %s", access.Tenant.Name(), access.Cluster)
 	}
-	return s.kubeconfigOf(ctx, access.Cluster, c, access.Name, "")
+	return s.kubeconfigOf(ctx, access.Cluster, c, access.Name, "", true)
 }
 
 // kubeconfigOf takes from the admin's kubeconfig only the way to the server.
-func (s *Service) kubeconfigOf(ctx context.Context, cluster tree.Cluster, c credential, name, namespace string) ([]byte, error) {
+func (s *Service) kubeconfigOf(ctx context.Context, cluster tree.Cluster, c credential, name, namespace string, proxyLogin bool) ([]byte, error) {
 	data, err := s.clusters.Kubeconfig(ctx, cluster)
 	if err != nil {
 		return nil, err
@@ -149,7 +150,11 @@ func (s *Service) kubeconfigOf(ctx context.Context, cluster tree.Cluster, c cred
 	server := &api.Cluster{Server: admin.Host, CertificateAuthorityData: admin.CAData, InsecureSkipTLSVerify: admin.Insecure, TLSServerName: admin.ServerName}
 	if admin.Proxy != nil {
 		if proxy, _ := admin.Proxy(&http.Request{URL: &url.URL{}}); proxy != nil {
-			server.ProxyURL = proxy.String()
+			shown := *proxy
+			if !proxyLogin {
+				shown.User = nil
+			}
+			server.ProxyURL = shown.String()
 		}
 	}
 	current := c.User + "@" + name
@@ -190,6 +195,6 @@ func (s *Service) userKubeconfig(r *resource.Request) (*resource.Reply, error) {
 	case !t.valid(cluster):
 		return &resource.Reply{Status: http.StatusAccepted, ContentType: "text/plain; charset=utf-8", Body: []byte("the certificate has not been issued yet\n")}, nil
 	}
-	data, err := s.kubeconfigOf(ctx, cluster, t.credentials[cluster.String()], r.Key.Name(), t.spec.Namespace)
+	data, err := s.kubeconfigOf(ctx, cluster, t.credentials[cluster.String()], r.Key.Name(), t.spec.Namespace, r.May(access.Admin, r.Key))
 	return &resource.Reply{Status: http.StatusOK, ContentType: "application/yaml", Body: data}, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/kubeconfig"
@@ -50,16 +51,16 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, quotas, resource.Hooks[quota]{BeforeWrite: s.beforeQuota})
 	resource.Serve(routes, permissions, resource.Hooks[permission]{})
 	resource.Serve(routes, kvPairs, resource.Hooks[pairs]{})
-	routes.Action(http.MethodPost, tree.CloudPath, "instantiate", s.instantiate).
+	routes.Action(http.MethodPost, tree.CloudPath, "instantiate", s.instantiate).Needs(access.Admin).
 		Does("Make the cloud usable").Answers(http.StatusAccepted)
-	routes.Action(http.MethodPost, tree.CloudPath, "update", s.update).
+	routes.Action(http.MethodPost, tree.CloudPath, "update", s.update).Needs(access.Admin).
 		Does("Deliver the present clusters, quotas and permissions").Answers(http.StatusAccepted, openapi.ShapeOf[cloud]())
-	routes.Action(http.MethodPost, tree.CloudPath, "terminate", s.terminate).
+	routes.Action(http.MethodPost, tree.CloudPath, "terminate", s.terminate).Needs(access.Admin).
 		Does("Remove the cloud from its clusters; 200, or 202 in dialect 22")
-	routes.Action(http.MethodPost, tree.CloudPath, "stop", s.stop).
+	routes.Action(http.MethodPost, tree.CloudPath, "stop", s.stop).Needs(access.Admin).
 		Does("Give up unfinished work").Answers(http.StatusOK)
 	status.Describe(routes.Action(http.MethodGet, tree.CloudPath, "status", s.status), openapi.ShapeOf[cloudStatus](), openapi.ShapeOf[cloudLists]())
-	routes.Action(http.MethodGet, references.Path, "kubeconfig", s.userKubeconfig).
+	routes.Action(http.MethodGet, references.Path, "kubeconfig", s.userKubeconfig).Needs(access.Editor).Audited().
 		Does("Give the user's kubeconfig as YAML, or 202 until the certificate is issued")
 }
 

@@ -9,6 +9,7 @@ import (
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"emco/src/internal/access"
 	"emco/src/internal/resource"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -22,6 +23,10 @@ const (
 
 // adminNamespace is that of every cloud of the admin level.
 const adminNamespace = "default"
+
+// granted is for all that decides what a project may do on clusters. Even a
+// cloud's labels do: they set its namespace's pod security level.
+var granted = resource.Roles{Write: access.Admin}
 
 type cloud = resource.Object[cloudSpec]
 
@@ -39,7 +44,7 @@ type user struct {
 }
 
 var clouds = resource.Kind[cloud]{
-	Noun: "logical cloud", Path: tree.CloudPath, Put: resource.PutExisting,
+	Noun: "logical cloud", Path: tree.CloudPath, Put: resource.PutExisting, Roles: granted,
 	Validate: func(c *cloud, r *resource.Rules) {
 		if c.Spec.Level != "" {
 			r.OneOf("spec.level", c.Spec.Level, adminLevel, tenantLevel)
@@ -71,7 +76,7 @@ const tenants store.Key = "/tenants"
 type quota = resource.Object[map[string]string]
 
 var quotas = resource.Kind[quota]{
-	Noun: "cluster quota", Path: tree.CloudPath + "/cluster-quotas/{quota}",
+	Noun: "cluster quota", Path: tree.CloudPath + "/cluster-quotas/{quota}", Roles: granted,
 	Validate: func(q *quota, r *resource.Rules) {
 		if q.Spec == nil {
 			r.Failf("spec", "is required")
@@ -96,7 +101,7 @@ type permissionSpec struct {
 }
 
 var permissions = resource.Kind[permission]{
-	Noun: "user permission", Path: tree.CloudPath + "/user-permissions/{permission}",
+	Noun: "user permission", Path: tree.CloudPath + "/user-permissions/{permission}", Roles: granted,
 	Strict: true, // a lost namespace would mean the whole cluster
 	Validate: func(p *permission, r *resource.Rules) {
 		validateNamespace(p.Spec.Namespace, r)
@@ -135,7 +140,7 @@ func (s referenceSpec) cluster() tree.Cluster {
 }
 
 var references = resource.Kind[reference]{
-	Noun: "cluster reference", Path: tree.CloudPath + "/cluster-references/{reference}",
+	Noun: "cluster reference", Path: tree.CloudPath + "/cluster-references/{reference}", Roles: granted,
 	Validate: func(c *reference, r *resource.Rules) {
 		r.Name("spec.cluster-provider", c.Spec.Provider, resource.MaxName)
 		r.Name("spec.cluster-name", c.Spec.Cluster, resource.MaxName)

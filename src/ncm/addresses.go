@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"emco/src/internal/access"
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
@@ -42,7 +43,8 @@ func (s *Service) Networks(ctx context.Context, cluster tree.Cluster) (map[strin
 	return known, err
 }
 
-// heldAddress is a static IP or MAC address with its holder.
+// heldAddress is a static IP or MAC address with its holder, which is blank to
+// the members of other projects.
 type heldAddress struct {
 	Address string    `json:"address"`
 	Group   store.Key `json:"group"`
@@ -58,7 +60,10 @@ func (s *Service) addresses(r *resource.Request) (*resource.Reply, error) {
 	}
 	list := make([]heldAddress, len(claims))
 	for i, claim := range claims {
-		list[i] = heldAddress{Address: claim.Address.Value, Group: claim.Owner, Holder: claim.By, Releasing: claim.Leaving}
+		list[i] = heldAddress{Address: claim.Address.Value, Releasing: claim.Leaving}
+		if r.May(access.Viewer, claim.Owner) {
+			list[i].Group, list[i].Holder = claim.Owner, claim.By
+		}
 	}
 	slices.SortFunc(list, func(a, b heldAddress) int {
 		// MAC addresses do not parse, and so come first.

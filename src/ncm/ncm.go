@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/openapi"
@@ -51,9 +52,9 @@ func (s *Service) Declare(routes resource.Routes) {
 		return resource.Empty(http.StatusNoContent, s.deployments.Stop(r.Context(), r.Key))
 	}).Does("Give up unfinished work").Answers(http.StatusNoContent)
 	status.Describe(routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status), openapi.ShapeOf[clusterStatus]())
-	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses).
+	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses).Needs(access.Member).
 		Does("List the static addresses that are held").Answers(http.StatusOK, openapi.ShapeOf[[]heldAddress]())
-	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses).
+	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses).Needs(access.Member).
 		Does("List the static addresses that are held").Answers(http.StatusOK, openapi.ShapeOf[[]heldAddress]())
 }
 

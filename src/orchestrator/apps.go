@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 
+	"emco/src/internal/access"
 	"emco/src/internal/archive"
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
@@ -13,7 +14,10 @@ import (
 
 const compositeProfilePath = tree.CompositeAppPath + "/composite-profiles/{compositeProfile}"
 
-var projects = resource.Kind[resource.Plain]{Noun: "project", Path: tree.ProjectPath, Put: resource.PutOK}
+var projects = resource.Kind[resource.Plain]{
+	Noun: "project", Path: tree.ProjectPath, Put: resource.PutOK,
+	Roles: resource.Roles{List: access.SignedIn, Write: access.Admin},
+}
 
 type compositeApp = resource.Object[struct {
 	Version string `json:"version" v22:"compositeAppVersion"`

@@ -42,6 +42,9 @@ func (s *Service) Run(ctx context.Context) {
 			work.Go(func() {
 				defer busy.Delete(group)
 				if err := s.complete(ctx, group); err != nil && ctx.Err() == nil {
+					if fault.Invalid.Is(err) { // a chart's error may quote its values
+						err = errors.New("the group's status has the cause")
+					}
 					slog.Warn("cannot render for a cluster that is back", "group", group, "error", err)
 					select {
 					case <-ctx.Done():

@@ -30,6 +30,14 @@ type override struct {
 
 var groups = resource.Kind[group]{
 	Noun: "deployment intent group", Path: tree.GroupPath, Put: resource.PutByOutcome,
+	Redact: func(g *group) (hidden bool) {
+		for _, o := range g.Spec.Overrides {
+			for key := range o.Values {
+				o.Values[key], hidden = resource.Hidden, true
+			}
+		}
+		return hidden
+	},
 	Validate: func(g *group, r *resource.Rules) {
 		r.Name("spec.profile", g.Spec.Profile, resource.MaxName)
 		r.Name("spec.version", g.Spec.Release, resource.MaxName)

@@ -42,7 +42,7 @@ func exchange(t *testing.T, to *harness.Server, requests ...string) (code int, b
 
 // headOf opens a POST that announces a body of some length.
 func headOf(path string, length int) string {
-	return fmt.Sprintf("POST /v2%s HTTP/1.1\r\nHost: emco\r\nContent-Type: multipart/form-data; boundary=cut\r\nContent-Length: %d\r\n\r\n", path, length)
+	return fmt.Sprintf("POST /v2%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=cut\r\nContent-Length: %d\r\n\r\n", path, length)
 }
 
 func TestNestingLimit(t *testing.T) {
@@ -84,7 +84,7 @@ func TestSizeLimitsHoldWithoutALength(t *testing.T) {
 
 func TestHeaderSizeLimit(t *testing.T) {
 	sized := func(size int) string {
-		const head, tail = "GET /readyz HTTP/1.1\r\nHost: emco\r\nPadding: ", "\r\n\r\n"
+		const head, tail = "GET /readyz HTTP/1.1\r\nHost: localhost\r\nPadding: ", "\r\n\r\n"
 		return head + strings.Repeat("x", size-len(head+tail)) + tail
 	}
 	code, _ := exchange(t, server, sized(64<<10), sized(60<<10))
@@ -106,7 +106,7 @@ func TestLateRequestsAreRefused(t *testing.T) {
 	for flag, requests := range map[string]map[string]refusal{
 		"--header-timeout": {
 			"GET /v2/proj":                     {400, "the headers did not arrive"},
-			"GET / HTTP/1.1\r\nHost: emco\r\n": {400, "the headers did not arrive"},
+			"GET / HTTP/1.1\r\nHost: localhost\r\n": {400, "the headers did not arrive"},
 		},
 		"--stall-timeout": {
 			headOf("/projects", 100) + "{": {400, "the body did not arrive"},

@@ -22,7 +22,7 @@ func TestOpenAPIIsServedInEitherDialect(t *testing.T) {
 	assert.Equal(t, older, c.with("EMCO-Dialect", "22", http.MethodGet, "/openapi.json?dialect=21", "").Body)
 	c.get("/openapi.json?dialect=23").Is(400, "21 or 22")
 
-	code, body := exchange(t, server, "GET /openapi.json HTTP/1.1\r\nHost: emco\r\n\r\n")
+	code, body := exchange(t, server, "GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n")
 	assert.Equal(t, 200, code)
 	assert.Equal(t, older, body)
 }

@@ -22,6 +22,7 @@ const (
 	Unsupported      // a known feature that is not built
 	Unavailable      // a database or another service cannot be reached
 	Stale            // a condition of the request, such as If-Match, does not hold
+	Forbidden        // the caller lacks a role
 )
 
 type kinded struct {

@@ -13,6 +13,17 @@ type Document struct {
 	// Paths holds operations by path, and then by method in lower case.
 	Paths      map[string]map[string]Operation `json:"paths"`
 	Components Components                      `json:"components"`
+	Security   []Requirement                   `json:"security,omitempty"`
+}
+
+// Requirement holds scopes by the name of a security scheme.
+type Requirement map[string][]string
+
+// SecurityScheme is a way to authenticate.
+type SecurityScheme struct {
+	Type        string `json:"type"`
+	Scheme      string `json:"scheme"`
+	Description string `json:"description"`
 }
 
 // Info names the API.
@@ -29,8 +40,9 @@ type Server struct {
 
 // Components are the parts that others refer to.
 type Components struct {
-	Schemas   map[string]*Schema  `json:"schemas"`
-	Responses map[string]Response `json:"responses"`
+	Schemas         map[string]*Schema        `json:"schemas"`
+	Responses       map[string]Response       `json:"responses"`
+	SecuritySchemes map[string]SecurityScheme `json:"securitySchemes,omitempty"`
 }
 
 // Operation is one method of one path.
@@ -38,6 +50,7 @@ type Operation struct {
 	ID         string              `json:"operationId"`
 	Summary    string              `json:"summary,omitempty"`
 	Tags       []string            `json:"tags"`
+	Role       string              `json:"x-emco-role,omitempty"`
 	Parameters []Parameter         `json:"parameters,omitempty"`
 	Body       *Body               `json:"requestBody,omitempty"`
 	Responses  map[string]Response `json:"responses"`

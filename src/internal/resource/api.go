@@ -25,7 +25,7 @@ type API struct {
 	operations []*Operation
 }
 
-// NewAPI returns an API whose only route is its OpenAPI document.
+// NewAPI returns an API whose only routes are its OpenAPI document and /whoami.
 func NewAPI(db DB) *API {
 	router := mux.NewRouter().SkipClean(true)
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -36,6 +36,7 @@ func NewAPI(db DB) *API {
 	})
 	api := &API{db: db, router: router, nouns: map[string]string{}}
 	api.serveOpenAPI()
+	api.serveWhoami()
 	return api
 }
 
@@ -56,24 +57,27 @@ func (a *API) Service(name string, served bool) Routes {
 
 // Action serves subject/name, such as POST {group}/instantiate. The subject is
 // the route of a kind, and must exist for h to be called. The result takes the
-// action's description.
+// action's description, and its role if that is not the default of Roles.
 func (r Routes) Action(method, subject, name string, h Handler) *Operation {
-	r.handle(method, subject+"/"+name, subject, func(req *Request) (*Reply, error) {
+	o := r.describeAction(method, subject, name)
+	o.rule = &rule{role: defaultRole(method, subject)}
+	r.handle(method, subject+"/"+name, subject, o.rule, func(req *Request) (*Reply, error) {
 		if err := r.api.require(req.Context(), subject, req.Key); err != nil {
 			return nil, err
 		}
 		return h(req)
 	})
-	return r.describeAction(method, subject, name)
+	return o
 }
 
-// handle serves path, and gives h the key that the request has at keyPath.
-func (r Routes) handle(method, path, keyPath string, h Handler) {
+// handle serves path to those whom the rule admits, and gives h the key that the request has at keyPath.
+func (r Routes) handle(method, path, keyPath string, who *rule, h Handler) {
 	if !r.served {
 		h = func(*Request) (*Reply, error) {
 			return nil, fault.NotFound.Errorf("this route belongs to the service %s, which this process does not run", r.service)
 		}
 	}
+	h = who.guard(h)
 	r.api.router.Path(prefix + path).Methods(method).HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		h.serve(w, req, keyAt(store.Key(strings.TrimPrefix(req.URL.Path, prefix)), keyPath))
 	})

@@ -73,6 +73,10 @@ type Kind[T Document] struct {
 	Upload *Upload
 	// Strict refuses an unknown key that has a value, in place of dropping it.
 	Strict bool
+	Roles  Roles
+	// Redact puts Hidden in place of what only those who may write the item are
+	// to see, and reports whether there was any.
+	Redact func(*T) bool
 }
 
 // Upload describes the file of a kind.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,7 +51,11 @@ func (a *API) document(name string, spelling dialect.Spelling) openapi.Document 
 		Paths:      map[string]map[string]openapi.Operation{},
 		Components: openapi.Components{Schemas: schemas.Components, Responses: map[string]openapi.Response{}},
 	}
-	for _, code := range statusOf {
+	doc.Security = []openapi.Requirement{{"bearer": {}}}
+	doc.Components.SecuritySchemes = map[string]openapi.SecurityScheme{"bearer": {
+		Type: "http", Scheme: "bearer", Description: "A token of the server's token file, or an OIDC ID token. A server without authentication needs none.",
+	}}
+	for _, code := range append(slices.Collect(maps.Values(statusOf)), http.StatusUnauthorized) {
 		doc.Components.Responses[errorName(code)] = openapi.Response{
 			Description: http.StatusText(code) + ". One line names the cause.",
 			Content:     openapi.Content{"text/plain": {Schema: textSchema()}},
@@ -68,7 +74,7 @@ func (a *API) document(name string, spelling dialect.Spelling) openapi.Document 
 			doc.Paths[o.path] = map[string]openapi.Operation{}
 		}
 		doc.Paths[o.path][strings.ToLower(o.method)] = openapi.Operation{
-			ID: id, Summary: o.summary, Tags: []string{o.service},
+			ID: id, Summary: o.summary, Tags: []string{o.service}, Role: o.rule.role.String(),
 			Parameters: o.allParameters(name), Body: o.requestBody(schemas), Responses: o.responses(schemas),
 		}
 	}
@@ -117,6 +123,8 @@ func (o *Operation) responses(schemas *openapi.Schemas) map[string]openapi.Respo
 	refuses := func(kind fault.Kind) {
 		responses[strconv.Itoa(statusOf[kind])] = openapi.Response{Ref: "#/components/responses/" + errorName(statusOf[kind])}
 	}
+	responses["401"] = openapi.Response{Ref: "#/components/responses/" + errorName(http.StatusUnauthorized)}
+	refuses(fault.Forbidden)
 	for _, kind := range o.faults {
 		refuses(kind)
 	}

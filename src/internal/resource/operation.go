@@ -10,7 +10,7 @@ import (
 	"emco/src/internal/openapi"
 )
 
-// Operation is what the OpenAPI document says of a route. Its methods add to
+// Operation is what the OpenAPI document says of a route. Its methods here add to
 // that, and change nothing in how the route is served. An action that states no
 // answer is listed with some 2xx code and any body.
 type Operation struct {
@@ -19,6 +19,7 @@ type Operation struct {
 	name, noun, summary string
 	parameters          []openapi.Parameter
 	faults              []fault.Kind
+	rule                *rule
 
 	body         []openapi.Shape
 	bodyOptional bool
@@ -99,7 +100,7 @@ func (r Routes) describeAction(method, subject, name string) *Operation {
 }
 
 // describe records the five verbs, and returns the GET of the collection.
-func (v verbs[T]) describe(routes Routes) *Operation {
+func (v verbs[T]) describe(routes Routes, list, read, change *rule) *Operation {
 	document := openapi.ShapeOf[T]()
 	one, collection := []openapi.Shape{document}, string(collectionPath(v.Path))
 	verb := func(name, method, path string, o Operation) *Operation {
@@ -110,6 +111,7 @@ func (v verbs[T]) describe(routes Routes) *Operation {
 		return routes.describe(o)
 	}
 	write := Operation{
+		rule:   change,
 		faults: writeFaults, body: one, upload: v.Upload != nil, sourced: v.Source != nil,
 		codes: []int{http.StatusCreated}, replies: one, tagged: true,
 	}
@@ -123,16 +125,16 @@ func (v verbs[T]) describe(routes Routes) *Operation {
 	}
 	verb("replace", http.MethodPut, v.Path, write)
 	get := verb("get", http.MethodGet, v.Path, Operation{
-		faults: readFaults, codes: []int{http.StatusOK}, replies: one, download: v.Upload != nil, tagged: true, conditional: true,
+		rule: read, faults: readFaults, codes: []int{http.StatusOK}, replies: one, download: v.Upload != nil, tagged: true, conditional: true,
 	})
 	if v.DescribeItem != nil {
 		v.DescribeItem(get)
 	}
 	verb("delete", http.MethodDelete, v.Path, Operation{
-		faults: slices.Concat(readFaults, []fault.Kind{fault.Conflict}), codes: []int{http.StatusNoContent}, conditional: true,
+		rule: change, faults: slices.Concat(readFaults, []fault.Kind{fault.Conflict}), codes: []int{http.StatusNoContent}, conditional: true,
 	})
 	return verb("list", http.MethodGet, collection, Operation{
-		summary: "List each " + v.Noun + ", oldest first", faults: readFaults,
+		summary: "List each " + v.Noun + ", oldest first", rule: list, faults: readFaults,
 		codes: []int{http.StatusOK}, replies: []openapi.Shape{openapi.ShapeOf[[]T]()}, paged: true, unknownQuery: v.Query != nil,
 	})
 }

@@ -3,6 +3,7 @@ package resource
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"emco/src/internal/fault"
@@ -30,13 +31,16 @@ func pageOf(query url.Values) (page store.Page, err error) {
 // page answers with a part of the collection, and a link to the next if there is more.
 func (v verbs[T]) page(r *Request, page store.Page) (*Reply, error) {
 	limit := page.Limit
-	if limit > 0 {
+	if !r.May(v.readRole(), r.Key) {
+		page.Limit = 0 // the caller's items may be anywhere in the list
+	} else if limit > 0 {
 		page.Limit++ // one more shows whether there is a next page
 	}
 	records, err := v.api.db.List(r.Context(), v.Collection(r.Key), page)
 	if err != nil {
 		return nil, err
 	}
+	records = slices.DeleteFunc(records, func(record store.Record) bool { return !r.May(v.readRole(), record.Key) })
 	more := limit > 0 && len(records) > limit
 	if more {
 		records = records[:limit]
@@ -47,7 +51,7 @@ func (v verbs[T]) page(r *Request, page store.Page) (*Reply, error) {
 		if err != nil {
 			return nil, err
 		}
-		docs[i] = item.Doc
+		docs[i] = v.shown(r, item)
 	}
 	reply, err := JSON(http.StatusOK, docs)
 	if more && err == nil {

@@ -61,6 +61,7 @@ var statusOf = map[fault.Kind]int{
 	fault.Invalid:     http.StatusBadRequest,
 	fault.Malformed:   http.StatusUnprocessableEntity,
 	fault.TooLarge:    http.StatusRequestEntityTooLarge,
+	fault.Forbidden:   http.StatusForbidden,
 	fault.NotFound:    http.StatusNotFound,
 	fault.Conflict:    http.StatusConflict,
 	fault.Unfinished:  http.StatusConflict,

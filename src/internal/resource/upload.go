@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/textproto"
 
+	"emco/src/internal/access"
 	"emco/src/internal/dialect"
 	"emco/src/internal/fault"
 )
@@ -58,11 +59,15 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 // Reply answers a GET of one item: with its document, or with its file if the
 // Accept header asks for that.
 func (k Kind[T]) Reply(r *Request, db DB, item Item[T]) (*Reply, error) {
-	const octets, form = "application/octet-stream", "multipart/form-data"
-	accept, _, _ := mime.ParseMediaType(r.Header.Get("Accept"))
-	if k.Upload == nil || (accept != octets && accept != form) {
-		return JSON(http.StatusOK, item.Doc)
+	accept := fileType(r.Request)
+	if k.Upload == nil || accept == "" {
+		return JSON(http.StatusOK, k.shown(r, item))
 	}
+	call := access.From(r.Context())
+	if err := call.Require(k.writeRole(), access.ProjectOf(item.Key), k.download()); err != nil {
+		return nil, err // the route may be another kind's
+	}
+	call.Sensitive = true
 	file, err := db.GetBlob(r.Context(), item.File)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"emco/src/internal/access"
 	"emco/src/internal/fault"
 	"emco/src/internal/store"
 )
@@ -45,15 +46,16 @@ func Serve[T Document](routes Routes, kind Kind[T], hooks Hooks[T]) *Operation {
 	routes.api.nouns[kind.Path] = kind.Noun
 	v := verbs[T]{api: routes.api, Kind: kind, Hooks: hooks, parent: parentPath(kind.Path)}
 	collection := string(collectionPath(kind.Path))
-	routes.handle(http.MethodPost, collection, v.parent, v.post)
-	routes.handle(http.MethodGet, collection, v.parent, v.list)
+	list, read, write := kind.rules()
+	routes.handle(http.MethodPost, collection, v.parent, write, v.post)
+	routes.handle(http.MethodGet, collection, v.parent, list, v.list)
 	if hooks.Query != nil {
-		routes.handle(http.MethodGet, collection+"/", v.parent, v.list)
+		routes.handle(http.MethodGet, collection+"/", v.parent, list, v.list)
 	}
-	routes.handle(http.MethodGet, kind.Path, kind.Path, v.get)
-	routes.handle(http.MethodPut, kind.Path, kind.Path, v.put)
-	routes.handle(http.MethodDelete, kind.Path, kind.Path, v.delete)
-	return v.describe(routes)
+	routes.handle(http.MethodGet, kind.Path, kind.Path, read, v.get)
+	routes.handle(http.MethodPut, kind.Path, kind.Path, write, v.put)
+	routes.handle(http.MethodDelete, kind.Path, kind.Path, write, v.delete)
+	return v.describe(routes, list, read, write)
 }
 
 type verbs[T Document] struct {
@@ -73,7 +75,7 @@ func (v verbs[T]) get(r *Request) (*Reply, error) {
 		return nil, err
 	}
 	if v.QueryItem != nil {
-		if reply, err := v.QueryItem(r, item.Doc); reply != nil || err != nil {
+		if reply, err := v.QueryItem(r, v.shown(r, item)); reply != nil || err != nil {
 			return tagged(reply, item.version), err
 		}
 	}
@@ -259,7 +261,9 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte,
 			}
 		}
 		item.Key, item.Doc, item.File = key, *doc, fileID
-		version, err = v.save(ctx, item, file)
+		if version, err = v.save(ctx, item, file); err == nil && !exists {
+			access.From(ctx).Created = string(key)
+		}
 		return err
 	}
 	err = fault.Await(ctx, func() error { return db.Locked(ctx, []store.Key{key}, locked) })

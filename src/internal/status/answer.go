@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/diff"
 	"emco/src/internal/fault"
@@ -52,6 +53,9 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 	snapshot, err := inspect(ctx, l, q.Instance)
 	if err != nil {
 		return Answer{}, err
+	}
+	if !r.May(access.Editor, r.Key) {
+		hideReasons(&snapshot)
 	}
 	a := Answer{Query: q, Revision: snapshot.Revision, Overall: Overall{
 		States: States{

@@ -3,12 +3,13 @@ package status
 import (
 	"net/http"
 
+	"emco/src/internal/access"
 	"emco/src/internal/dialect"
 	"emco/src/internal/openapi"
 	"emco/src/internal/resource"
 )
 
-// Describe states the query of a status route, and the shapes that it gives to Reply.
+// Describe states the query of a status route, who may ask it, and the shapes that it gives to Reply.
 func Describe(route *resource.Operation, replies ...openapi.Shape) {
 	route.Does("Report delivery and readiness").Answers(http.StatusOK, replies...).With(
 		openapi.Query("output", "How much to say", string(All), string(Summary), string(Detail)),
@@ -22,6 +23,7 @@ func Describe(route *resource.Operation, replies ...openapi.Shape) {
 		openapi.Query(string(ListClusters), "If present, a group lists the clusters of each app"),
 		openapi.Query(string(ListResources), "If present, a group lists the objects of each app"),
 	)
+	route.NeedsFor(access.Editor, "output=detail", asksForDetail)
 	for _, reply := range replies {
 		reply.Spelling = append(dialect.Spelling{"newer"}, dialect.V22...)
 		route.Or(reply)

@@ -40,8 +40,11 @@ func (p *process) loop(run func(context.Context)) {
 	})
 }
 
-func serve(ctx context.Context, o options) error {
+func serve(ctx context.Context, o options) (err error) {
 	if err := o.telemetry.startLog(); err != nil {
+		return err
+	}
+	if o.door, err = o.access.open(o.listen, o.insecure); err != nil {
 		return err
 	}
 	traces, err := o.telemetry.startTraces(ctx, o.services)
@@ -92,15 +95,9 @@ func (p *process) startRsync(service *rsync.Service) error {
 	return nil
 }
 
-func warnIfOpen(address net.Addr) {
-	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
-		slog.Warn("there is no authentication: whoever reaches this port has the clusters' admin rights", "address", address)
-	}
-}
-
 // serveREST answers requests until ctx ends or a task fails, and then drains.
 func (p *process) serveREST(ctx context.Context, o options, api http.Handler) error {
-	server := httplimit.NewServer(o.arrival, p.traces.Handler(p.withProbes(p.drain.requests(api))))
+	server := httplimit.NewServer(o.arrival, p.traces.Handler(o.door.Wrap(p.withProbes(p.drain.requests(api)))))
 	server.BaseContext = func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) }
 	listeners, err := o.listenREST(ctx)
 	if err != nil {
@@ -108,8 +105,8 @@ func (p *process) serveREST(ctx context.Context, o options, api http.Handler) er
 	}
 	failed := make(chan error, len(listeners))
 	for _, listener := range listeners {
-		warnIfOpen(listener.Addr())
-		slog.Info("listening", "url", "http://"+listener.Addr().String())
+		listener, url := o.door.secure(listener)
+		slog.Info("listening", "url", url)
 		go func() { failed <- server.Serve(httplimit.Listener(listener)) }()
 	}
 	select {

@@ -1,0 +1,106 @@
+// Package auth stands before the REST API: it finds out who calls, turns away
+// what a web page of another site sends, and keeps the audit log. What a caller
+// may do is declared with each route.
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"emco/src/internal/access"
+)
+
+// Guard is the door of the REST API. Without Tokens and Issuer, every caller is an admin.
+type Guard struct {
+	Tokens *Tokens
+	Issuer *Issuer
+	// Hosts are the names that requests may be addressed to, besides loopback's, unless AnyHost is set.
+	Hosts   []string
+	AnyHost bool
+	Audit   *Audit
+}
+
+// Authenticates reports whether callers need a token.
+func (g *Guard) Authenticates() bool { return g.Tokens != nil || g.Issuer != nil }
+
+// IsLoopback reports whether a host, given without a port, is this machine's loopback.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") || (err == nil && address.IsLoopback())
+}
+
+func isProbe(r *http.Request) bool { return r.URL.Path == "/readyz" || r.URL.Path == "/healthz" }
+
+// Wrap lets through to next the probes, and the requests of known callers.
+func (g *Guard) Wrap(next http.Handler) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(writer http.ResponseWriter, r *http.Request) {
+		call, w := &access.Call{}, &statusWriter{ResponseWriter: writer}
+		defer g.Audit.record(r, call, w)
+		if host := (&url.URL{Host: r.Host}).Hostname(); !g.answersTo(host, isProbe(r)) {
+			http.Error(w, fmt.Sprintf("this server does not answer to the host %.255q: see --allowed-hosts", host), http.StatusForbidden)
+			return
+		}
+		if origins.Check(r) != nil {
+			http.Error(w, "a request from a page of another site is refused", http.StatusForbidden)
+			return
+		}
+		if !isProbe(r) {
+			var err error
+			if call.Caller, err = g.identify(r); err != nil {
+				refuse(w, err)
+				return
+			}
+		}
+		next.ServeHTTP(w, r.WithContext(access.With(r.Context(), call)))
+	})
+}
+
+// answersTo keeps out a page whose own name was made to resolve to this server.
+// A probe may come by any address, as the kubelet's does.
+func (g *Guard) answersTo(host string, probe bool) bool {
+	if _, err := netip.ParseAddr(host); g.AnyHost || IsLoopback(host) || (probe && err == nil) {
+		return true
+	}
+	return slices.ContainsFunc(g.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, strings.TrimSuffix(host, ".")) })
+}
+
+var errNoToken = errors.New("this server needs a token, in the header Authorization: Bearer TOKEN")
+
+func (g *Guard) identify(r *http.Request) (access.Caller, error) {
+	if !g.Authenticates() {
+		return access.Caller{Name: "anonymous", Method: access.None, Grants: []access.Grant{{Role: access.Admin}}}, nil
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return access.Caller{}, errNoToken
+	}
+	if g.Tokens != nil {
+		if caller, found := g.Tokens.find(token); found {
+			return caller, nil
+		}
+	}
+	if g.Issuer != nil && strings.Count(token, ".") == 2 {
+		return g.Issuer.verify(r.Context(), token)
+	}
+	return access.Caller{}, errors.New("the token is not known")
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	if errors.Is(err, errIssuerDown) {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	challenge := `Bearer realm="emco"`
+	if !errors.Is(err, errNoToken) {
+		challenge += `, error="invalid_token"`
+	}
+	w.Header().Set("WWW-Authenticate", challenge)
+	http.Error(w, err.Error(), http.StatusUnauthorized)
+}

@@ -1,0 +1,168 @@
+package auth
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+
+	"emco/src/internal/access"
+	"emco/src/internal/textfile"
+)
+
+const issuerTimeout = 5 * time.Second
+
+// OIDCOptions say whose ID tokens are taken, and what they mean.
+type OIDCOptions struct {
+	Issuer, ClientID, CAFile string
+	UserClaim, RolesClaim    string
+	// RolePrefix opens the values of RolesClaim that spell a role.
+	RolePrefix string
+	// Groups give roles to other values, each as GROUP=ROLE.
+	Groups []string
+}
+
+// Issuer verifies ID tokens. It is first asked when a token comes, so it may be down at the start.
+type Issuer struct {
+	options OIDCOptions
+	groups  map[string][]access.Grant
+	client  *http.Client
+
+	mu       sync.Mutex
+	provider *discovery
+	failed   time.Time
+}
+
+// discovery is what the issuer has said of itself.
+type discovery struct {
+	KeysURL    string   `json:"jwks_uri"`
+	Algorithms []string `json:"id_token_signing_alg_values_supported"`
+	keys       oidc.KeySet
+}
+
+var errIssuerDown = errors.New("the OIDC issuer cannot be asked, so the token cannot be checked: try again")
+
+// NewIssuer checks the options, and makes no request.
+func NewIssuer(o OIDCOptions) (*Issuer, error) {
+	if u, err := url.Parse(o.Issuer); err != nil || u.User != nil || !isPrivate(u) {
+		return nil, errors.New("--oidc-issuer must be an https URL, or an http one on loopback")
+	}
+	if o.ClientID == "" || o.UserClaim == "" || o.RolesClaim == "" {
+		return nil, errors.New("--oidc-issuer needs --oidc-client-id, and --oidc-user-claim and --oidc-roles-claim must not be empty")
+	}
+	groups, err := parseGroups(o.Groups)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}
+	if o.CAFile != "" {
+		data, err := os.ReadFile(o.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("--oidc-ca: %w", err)
+		}
+		roots := x509.NewCertPool()
+		if text, err := textfile.Decode(data); err != nil || !roots.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("--oidc-ca: %s holds no PEM certificate", o.CAFile)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return &Issuer{options: o, groups: groups, client: &http.Client{Transport: privateTransport{transport}, Timeout: issuerTimeout}}, nil
+}
+
+func isPrivate(u *url.URL) bool {
+	return (u.Scheme == "https" && u.Host != "") || (u.Scheme == "http" && IsLoopback(u.Hostname()))
+}
+
+// privateTransport keeps a redirect, or the issuer's own word, from bringing keys in the clear.
+type privateTransport struct{ http.RoundTripper }
+
+func (t privateTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !isPrivate(r.URL) {
+		return nil, errors.New("the URL is not https")
+	}
+	return t.RoundTripper.RoundTrip(r)
+}
+
+func (i *Issuer) discover(ctx context.Context) (*discovery, error) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.provider != nil {
+		return i.provider, nil
+	}
+	if time.Since(i.failed) < recheck {
+		return nil, errIssuerDown
+	}
+	// Others wait for this answer, so the caller's going must not end it.
+	ctx = oidc.ClientContext(context.WithoutCancel(ctx), i.client)
+	var found discovery
+	provider, err := oidc.NewProvider(ctx, i.options.Issuer)
+	if err == nil {
+		err = provider.Claims(&found)
+	}
+	if err != nil {
+		i.failed = time.Now()
+		slog.Warn("cannot ask the OIDC issuer", "error", err)
+		return nil, errIssuerDown
+	}
+	found.keys = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), i.client), found.KeysURL)
+	i.provider = &found
+	return i.provider, nil
+}
+
+// keyWatch tells keys that could not be fetched from a wrong signature, which the verifier's error does not.
+type keyWatch struct {
+	oidc.KeySet
+	unfetched error
+}
+
+func (k *keyWatch) VerifySignature(ctx context.Context, jwt string) ([]byte, error) {
+	payload, err := k.KeySet.VerifySignature(ctx, jwt)
+	k.unfetched = errors.Unwrap(err) // only a failed fetch has a cause
+	return payload, err
+}
+
+// verify passes on no error of the library, as those quote the token.
+func (i *Issuer) verify(ctx context.Context, raw string) (access.Caller, error) {
+	provider, err := i.discover(ctx)
+	if err != nil {
+		return access.Caller{}, err
+	}
+	keys := &keyWatch{KeySet: provider.keys}
+	config := &oidc.Config{ClientID: i.options.ClientID, SupportedSigningAlgs: asymmetric(provider.Algorithms)}
+	token, err := oidc.NewVerifier(i.options.Issuer, keys, config).Verify(ctx, raw)
+	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
+	switch {
+	case keys.unfetched != nil:
+		slog.Warn("cannot fetch the OIDC issuer's keys", "error", keys.unfetched)
+		return access.Caller{}, errIssuerDown
+	case expired:
+		return access.Caller{}, errors.New("the token has expired")
+	case err != nil:
+		return access.Caller{}, errors.New("the token is not valid: check its issuer, audience and signature")
+	}
+	var all claims
+	if err := token.Claims(&all); err != nil {
+		return access.Caller{}, errors.New("the token's claims cannot be read")
+	}
+	return i.callerOf(all)
+}
+
+// asymmetric drops "none" and the algorithms with a shared secret. An empty list means RS256.
+func asymmetric(offered []string) (kept []string) {
+	for _, name := range offered {
+		switch name {
+		case oidc.RS256, oidc.RS384, oidc.RS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.EdDSA:
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}

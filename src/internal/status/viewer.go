@@ -1,0 +1,30 @@
+package status
+
+import (
+	"net/http"
+
+	"emco/src/internal/deployment"
+)
+
+// asksForDetail reports whether a request wants whole objects, which hold a group's values.
+func asksForDetail(r *http.Request) bool { return Output(r.URL.Query().Get("output")) == Detail }
+
+// hideReasons takes out the free text. It comes from charts, API servers, events
+// and hooks, any of which may quote a value.
+func hideReasons(s *deployment.Snapshot) {
+	hide := func(reason *string) {
+		if *reason != "" {
+			*reason = "the reason is shown to editors"
+		}
+	}
+	hide(&s.Reason)
+	for i := range s.Clusters {
+		c := &s.Clusters[i]
+		hide(&c.Reason)
+		for _, objects := range [][]deployment.Object{c.Objects, c.Sightings} {
+			for n := range objects {
+				hide(&objects[n].Reason)
+			}
+		}
+	}
+}
