@@ -105,7 +105,7 @@ func TestLateRequestsAreRefused(t *testing.T) {
 	}
 	for flag, requests := range map[string]map[string]refusal{
 		"--header-timeout": {
-			"GET /v2/proj":                     {400, "the headers did not arrive"},
+			"GET /v2/proj":                          {400, "the headers did not arrive"},
 			"GET / HTTP/1.1\r\nHost: localhost\r\n": {400, "the headers did not arrive"},
 		},
 		"--stall-timeout": {

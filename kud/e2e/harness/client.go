@@ -31,6 +31,13 @@ type Request struct {
 	Body         io.Reader
 }
 
+// As returns the server as it is to the holder of a token.
+func (s *Server) As(token string) *Server {
+	held := *s
+	held.token = token
+	return &held
+}
+
 // Send makes any request.
 func (s *Server) Send(t require.TestingT, r Request) Reply {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
@@ -39,6 +46,9 @@ func (s *Server) Send(t require.TestingT, r Request) Reply {
 	require.NoError(t, err)
 	if r.Header != nil {
 		request.Header = r.Header
+	}
+	if s.token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)

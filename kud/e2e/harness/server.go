@@ -49,6 +49,7 @@ func Build(ctx context.Context) (Programs, error) {
 type Server struct {
 	*process.Process
 	URL     string
+	token   string
 	command process.Command
 	check   func(*Server, *http.Request, Reply) error
 }
