@@ -94,6 +94,20 @@ type Backend interface {
 	// meanwhile survives whole.
 	SweepBlobs(ctx context.Context, before time.Time, keep func(BlobID) bool) (int, error)
 
+	// ScanBlobs visits the id of every blob. visit may call the back end.
+	ScanBlobs(ctx context.Context, visit func(BlobID) error) error
+
+	// Rewrap replaces the Value by another envelope of the same content, and so
+	// keeps the Version. It fails as Swap does.
+	Rewrap(ctx context.Context, r Record) error
+	// RewrapBlob does the same for a blob, or fails with ErrNotFound.
+	RewrapBlob(ctx context.Context, blob Blob) error
+	// Scrub drops the bytes of replaced values, as far as the back end can.
+	Scrub(ctx context.Context) error
+	// Load stores records with the Position and Version that they have, in a
+	// database that nobody uses. It can be repeated.
+	Load(ctx context.Context, records []Record) error
+
 	Ping(ctx context.Context) error
 	Close() error
 }

@@ -20,6 +20,10 @@ func (s *Store) ID(data []byte) BlobID {
 // PutBlobs stores the contents that are missing, marks all as touched now, and
 // returns their ids in order. It is not fenced: a stray blob harms nobody.
 func (s *Store) PutBlobs(ctx context.Context, data ...[]byte) ([]BlobID, error) {
+	key, err := s.WritingKey(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ids := make([]BlobID, len(data))
 	seen := make(map[BlobID]bool, len(data))
 	var blobs []Blob
@@ -28,7 +32,7 @@ func (s *Store) PutBlobs(ctx context.Context, data ...[]byte) ([]BlobID, error) 
 		ids[i] = id
 		if !seen[id] {
 			seen[id] = true
-			blobs = append(blobs, Blob{ID: id, Data: Seal(content)})
+			blobs = append(blobs, Blob{ID: id, Data: Encrypt(key, blobPlace(id), content)})
 		}
 	}
 	if err := s.backend.PutBlobs(ctx, blobs); err != nil {
@@ -53,7 +57,7 @@ func (s *Store) GetBlobs(ctx context.Context, ids ...BlobID) ([][]byte, error) {
 		return nil, err
 	}
 	for i, sealed := range contents {
-		if contents[i], err = Unseal(sealed); err != nil {
+		if contents[i], err = Decrypt(s.keys, blobPlace(ids[i]), sealed); err != nil {
 			return nil, fmt.Errorf("blob %s is %w", ids[i], err)
 		}
 	}
@@ -67,6 +71,11 @@ func (s *Store) GetBlob(ctx context.Context, id BlobID) ([]byte, error) {
 		return nil, err
 	}
 	return contents[0], nil
+}
+
+// ScanBlobs visits the id of every blob. visit may call the store.
+func (s *Store) ScanBlobs(ctx context.Context, visit func(BlobID) error) error {
+	return s.backend.ScanBlobs(ctx, visit)
 }
 
 // SweepBlobs deletes the blobs last touched before the given time that keep

@@ -14,7 +14,7 @@ func (s *Store) Get(ctx context.Context, key Key) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return unsealRecord(r)
+	return s.unsealRecord(r)
 }
 
 // List returns records of a collection in the order of their creation.
@@ -27,7 +27,7 @@ func (s *Store) List(ctx context.Context, collection Key, page Page) ([]Record, 
 		return nil, err
 	}
 	for i, r := range records {
-		if records[i], err = unsealRecord(r); err != nil {
+		if records[i], err = s.unsealRecord(r); err != nil {
 			return nil, err
 		}
 	}
@@ -47,7 +47,7 @@ func (s *Store) Scan(ctx context.Context, visit func(Record) error) error {
 		if r.Key == databaseKey {
 			return nil
 		}
-		r, err := unsealRecord(r)
+		r, err := s.unsealRecord(r)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (s *Store) Create(ctx context.Context, r Record) (Record, error) {
 	if err := checkLimits(r); err != nil {
 		return Record{}, err
 	}
-	return write(ctx, r, s.backend.Create)
+	return s.write(ctx, r, s.backend.Create)
 }
 
 // Swap replaces Refs, Blobs and Value and returns the record with its new
@@ -74,7 +74,7 @@ func (s *Store) Swap(ctx context.Context, r Record) (Record, error) {
 	if err := s.checkCurrent(ctx, r.Key, r.Version); err != nil {
 		return Record{}, err
 	}
-	return write(ctx, r, s.backend.Swap)
+	return s.write(ctx, r, s.backend.Swap)
 }
 
 // Delete removes a record. It fails as Swap does.
@@ -98,13 +98,17 @@ func (s *Store) checkCurrent(ctx context.Context, key Key, version int64) error 
 	return err
 }
 
-func write(ctx context.Context, r Record, put func(context.Context, Record) (Record, error)) (Record, error) {
+func (s *Store) write(ctx context.Context, r Record, put func(context.Context, Record) (Record, error)) (Record, error) {
+	key, err := s.WritingKey(ctx)
+	if err != nil {
+		return Record{}, err
+	}
 	value := r.Value
-	r.Value = Seal(value)
+	r.Value = Encrypt(key, recordPlace(r.Key), value)
 	if err := fenceOf(ctx).pass(ctx); err != nil {
 		return Record{}, err
 	}
-	r, err := put(ctx, r)
+	r, err = put(ctx, r)
 	if err != nil {
 		return Record{}, err
 	}
@@ -112,8 +116,8 @@ func write(ctx context.Context, r Record, put func(context.Context, Record) (Rec
 	return r, nil
 }
 
-func unsealRecord(r Record) (Record, error) {
-	value, err := Unseal(r.Value)
+func (s *Store) unsealRecord(r Record) (Record, error) {
+	value, err := Decrypt(s.keys, recordPlace(r.Key), r.Value)
 	if err != nil {
 		return Record{}, fmt.Errorf("record %s is %w", r.Key, err)
 	}

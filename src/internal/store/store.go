@@ -10,6 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
+
+	"emco/src/internal/keyring"
 )
 
 // Store is a database whose values and blobs are in envelopes. It is safe for
@@ -17,6 +20,8 @@ import (
 type Store struct {
 	backend  Backend
 	database database
+	keys     *keyring.Ring
+	writing  atomic.Pointer[writingKey]
 }
 
 // databaseKey is the key and the collection of the record that describes the
@@ -33,25 +38,34 @@ type database struct {
 // Open prepares an empty database, or checks the format of a used one. If it
 // fails, closing the back end is left to the caller.
 func Open(ctx context.Context, backend Backend) (*Store, error) {
+	return OpenWithKeys(ctx, backend, nil)
+}
+
+// OpenWithKeys is Open for a database that may be encrypted. An empty one is,
+// from now on, under the newest of the keys.
+func OpenWithKeys(ctx context.Context, backend Backend, keys *keyring.Ring) (*Store, error) {
 	r, err := backend.Get(ctx, databaseKey)
 	if errors.Is(err, ErrNotFound) {
-		r, err = initialize(ctx, backend)
+		r, err = initialize(ctx, backend, keys.Newest())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", err)
 	}
-	value, err := Unseal(r.Value)
+	value, err := Decrypt(keys, recordPlace(databaseKey), r.Value)
 	if err != nil {
 		return nil, fmt.Errorf("the database is %w", err)
 	}
-	s := &Store{backend: backend}
+	if unfinishedRestore(r) != "" {
+		return nil, errors.New("the database holds an unfinished restore: run emco restore again")
+	}
+	s := &Store{backend: backend, keys: keys}
 	if json.Unmarshal(value, &s.database) != nil || len(s.database.BlobKey) != blobKeySize {
 		return nil, fmt.Errorf("the database is damaged: record %s holds no key", databaseKey)
 	}
 	return s, nil
 }
 
-func initialize(ctx context.Context, backend Backend) (Record, error) {
+func initialize(ctx context.Context, backend Backend, key *keyring.Key) (Record, error) {
 	d := database{Identity: strings.ToLower(rand.Text()), BlobKey: make([]byte, blobKeySize)}
 	if _, err := rand.Read(d.BlobKey); err != nil {
 		return Record{}, err
@@ -60,7 +74,7 @@ func initialize(ctx context.Context, backend Backend) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	r, err := backend.Create(ctx, Record{Key: databaseKey, Collection: databaseKey, Value: Seal(value)})
+	r, err := backend.Create(ctx, Record{Key: databaseKey, Collection: databaseKey, Value: Encrypt(key, recordPlace(databaseKey), value)})
 	if errors.Is(err, ErrExists) { // another process was faster
 		return backend.Get(ctx, databaseKey)
 	}

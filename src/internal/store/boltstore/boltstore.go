@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"emco/src/internal/atomicfile"
 	"emco/src/internal/fault"
 	"emco/src/internal/store"
 )
@@ -32,14 +34,21 @@ const (
 	batchSize = 256
 )
 
-type backend struct{ db *bbolt.DB }
+type backend struct{ *file }
+
+type file struct {
+	path string
+	// mu is held for writing only while db is replaced.
+	mu sync.RWMutex
+	db *bbolt.DB
+}
 
 // Open opens the database file, and creates it and its folder if need be.
 func Open(path string) (store.Backend, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType})
+	db, err := openFile(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("database %s is in use by another process", path)
 	}
@@ -49,7 +58,30 @@ func Open(path string) (store.Backend, error) {
 	if err := prepare(db); err != nil {
 		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), db.Close())
 	}
-	return backend{db}, nil
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return backend{&file{path: path, db: db}}, nil
+}
+
+func openFile(path string) (*bbolt.DB, error) {
+	var opened *os.File
+	options := &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType}
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (f *os.File, err error) {
+		if f, err = os.OpenFile(name, flag, mode); opened == nil {
+			opened = f
+		}
+		return f, err
+	}
+	db, err := bbolt.Open(path, 0o600, options)
+	if err != nil {
+		return nil, err
+	}
+	// The lock may have come free only because its holder's Scrub replaced the file.
+	if target, err := filepath.EvalSymlinks(path); err != nil || !atomicfile.Names(target, opened) {
+		return nil, errors.Join(bolterrors.ErrTimeout, db.Close())
+	}
+	return db, nil
 }
 
 // prepare writes to a new file only, since a used one may be of a newer format.
@@ -78,24 +110,28 @@ func prepare(db *bbolt.DB) error {
 		return err
 	}
 	// bbolt syncs the file, but not its name.
-	dir, err := os.Open(filepath.Dir(db.Path()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return atomicfile.SyncName(db.Path())
 }
 
 func (b backend) Ping(ctx context.Context) error {
 	return b.view(ctx, func(*bbolt.Tx) error { return nil })
 }
 
-func (b backend) Close() error { return b.db.Close() }
+func (b backend) Close() error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.db.Close()
+}
 
 func (b backend) view(ctx context.Context, fn func(*bbolt.Tx) error) error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
 	return transact(ctx, b.db.View, fn)
 }
 
 func (b backend) update(ctx context.Context, fn func(*bbolt.Tx) error) error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
 	return transact(ctx, b.db.Update, fn)
 }
 

@@ -33,9 +33,21 @@ func (b *backend) putChunked(ctx context.Context, blob store.Blob) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
 	defer cancel()
+	upload, err := b.writeChunks(ctx, blob.Data)
+	if err != nil {
+		return err
+	}
+	existed, err := b.writeHeads(ctx, touchOrInsert(blob.ID, head{Size: len(blob.Data), Upload: upload}))
+	if err != nil || existed == 0 {
+		return err
+	}
+	return b.deleteUnnamed(ctx, []bson.ObjectID{upload}) // another upload was faster
+}
+
+func (b *backend) writeChunks(ctx context.Context, content []byte) (bson.ObjectID, error) {
 	upload := bson.NewObjectID()
 	var chunks []chunk
-	for data := range slices.Chunk(blob.Data, chunkSize) {
+	for data := range slices.Chunk(content, chunkSize) {
 		chunks = append(chunks, chunk{Upload: upload, N: len(chunks), Data: data})
 	}
 	for batch := range slices.Chunk(chunks, batchBytes/chunkSize) {
@@ -44,14 +56,10 @@ func (b *backend) putChunked(ctx context.Context, blob store.Blob) error {
 			return err
 		})
 		if err != nil {
-			return err
+			return upload, err
 		}
 	}
-	existed, err := b.writeHeads(ctx, touchOrInsert(blob.ID, head{Size: len(blob.Data), Upload: upload}))
-	if err != nil || existed == 0 {
-		return err
-	}
-	return b.deleteUnnamed(ctx, []bson.ObjectID{upload}) // another upload was faster
+	return upload, nil
 }
 
 func (b *backend) readChunks(ctx context.Context, h head) ([]byte, error) {

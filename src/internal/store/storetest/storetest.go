@@ -45,6 +45,9 @@ func Run(t *testing.T, fresh func(testing.TB) Database) {
 		{"Sweep", sweep},
 		{"PutDuringSweep", putDuringSweep},
 		{"SweepRace", sweepRace},
+		{"Rewrap", rewrap},
+		{"Load", load},
+		{"RotationUnderWriters", rotationUnderWriters},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, fresh(t).Open(t)) })
 	}
