@@ -21,12 +21,14 @@ type databases struct {
 	dataDir       string
 	mongoURI      string
 	etcdEndpoints []string
+	keyFile       string
 	logins        logins
 }
 
 func (d *databases) register(flags *pflag.FlagSet) {
 	d.logins.register(flags)
 	flags.StringVar(&d.dataDir, "data-dir", "", "folder of the embedded store and etcd (default ~/.local/share/emco)")
+	flags.StringVar(&d.keyFile, "key-file", "", "file of the keys that encrypt the store (default: made in --data-dir for the embedded store, none for MongoDB)")
 	flags.StringVar(&d.mongoURI, "mongo-uri", "", "use this MongoDB in place of the embedded store")
 	flags.StringSliceVar(&d.etcdEndpoints, "etcd-endpoints", nil, "use these etcd servers, as a comma list, in place of the embedded one")
 }
@@ -72,7 +74,7 @@ func (d databases) open(ctx context.Context) (db resource.DB, err error) {
 	if err != nil {
 		return db, err
 	}
-	if db.Store, err = store.Open(ctx, backend); err != nil {
+	if db.Store, err = d.openToServe(ctx, backend); err != nil {
 		return db, errors.Join(err, backend.Close())
 	}
 	if db.Locks, err = d.openEtcd(ctx); err != nil {

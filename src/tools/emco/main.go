@@ -26,7 +26,7 @@ func main() {
 	root := &cobra.Command{Use: "emco", Short: "EMCO deploys apps and network functions to many Kubernetes clusters", SilenceErrors: true}
 	root.Version = version.String()
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(serveCommand())
+	root.AddCommand(serveCommand(), backupCommand(), restoreCommand(), keyCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

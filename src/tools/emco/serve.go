@@ -73,6 +73,7 @@ func serve(ctx context.Context, o options) (err error) {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	p.checks = append(p.checks, p.drain.ready, db.Ping, db.Locks.Ping)
 	p.tasks, p.ctx = errgroup.WithContext(running)
+	p.serveTasks(o.databases, db)
 	api, err := p.startServices(o, db, p.link.Client, charts)
 	if err == nil {
 		err = p.startProfiles(o.telemetry.pprof)
