@@ -26,6 +26,8 @@ type asker struct {
 	deployments *deployment.Manager
 	tenant      store.Key
 	facts       func() map[tree.Cluster]clusterFacts
+	// overlook, if set, hears of each refused lookup, which then finds nothing.
+	overlook func(refusal string)
 
 	mu      sync.Mutex
 	lookups map[lookup]chart.Answer
@@ -101,6 +103,10 @@ func (a *asker) lookup(ctx context.Context, l lookup, unreachable string) (chart
 		defer a.mu.Unlock()
 		if err == nil {
 			a.lookups[l] = chart.Answer{Found: response.GetFound(), Refusal: response.GetRefusal()}
+			if a.overlook != nil && response.GetRefusal() != "" {
+				a.overlook(response.GetRefusal())
+				a.lookups[l] = chart.Answer{}
+			}
 			return a.lookups[l], nil
 		}
 		unreachable = status.Convert(err).Message()

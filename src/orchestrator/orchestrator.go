@@ -13,6 +13,7 @@ import (
 	"emco/src/internal/openapi"
 	"emco/src/internal/plugin"
 	"emco/src/internal/preview"
+	"emco/src/internal/rbac"
 	"emco/src/internal/resource"
 	"emco/src/internal/status"
 	"emco/src/internal/tree"
@@ -82,6 +83,9 @@ func (s *Service) Declare(routes resource.Routes) {
 	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan).
 		Does("Show what an update or a migration would change").
 		MayTake(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusOK, openapi.ShapeOf[preview.Reply]())
+	routes.Action(http.MethodPost, tree.GroupPath, "rbac", s.roles).
+		Does("Give the smallest roles that the group needs on its clusters").
+		MayTake(openapi.ShapeOf[rbac.Request]()).Answers(http.StatusOK, openapi.ShapeOf[rbac.Reply]())
 	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions).
 		Does("List the stored revisions").Answers(http.StatusOK, openapi.ShapeOf[[]revisionEntry]())
 	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.terminate).With(openapi.Query("hooks", "false skips the delete hooks")).

@@ -1809,6 +1809,165 @@ func (x *LookupResponse) GetRefusal() string {
 	return ""
 }
 
+type ResourcesRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Only their API versions and kinds count.
+	Kinds         []*Object `protobuf:"bytes,2,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	Tenant        string    `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourcesRequest) Reset() {
+	*x = ResourcesRequest{}
+	mi := &file_rsync_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourcesRequest) ProtoMessage() {}
+
+func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourcesRequest.ProtoReflect.Descriptor instead.
+func (*ResourcesRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ResourcesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ResourcesRequest) GetKinds() []*Object {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *ResourcesRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+type ResourcesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each kind asked about.
+	Resources     []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourcesResponse) Reset() {
+	*x = ResourcesResponse{}
+	mi := &file_rsync_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourcesResponse) ProtoMessage() {}
+
+func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourcesResponse.ProtoReflect.Descriptor instead.
+func (*ResourcesResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ResourcesResponse) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+type Resource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The plural; empty if the cluster does not serve the kind.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Namespaced    bool   `protobuf:"varint,2,opt,name=namespaced,proto3" json:"namespaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resource) Reset() {
+	*x = Resource{}
+	mi := &file_rsync_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resource) ProtoMessage() {}
+
+func (x *Resource) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resource.ProtoReflect.Descriptor instead.
+func (*Resource) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Resource) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Resource) GetNamespaced() bool {
+	if x != nil {
+		return x.Namespaced
+	}
+	return false
+}
+
 type SignRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -1820,7 +1979,7 @@ type SignRequest struct {
 
 func (x *SignRequest) Reset() {
 	*x = SignRequest{}
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1991,7 @@ func (x *SignRequest) String() string {
 func (*SignRequest) ProtoMessage() {}
 
 func (x *SignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2004,7 @@ func (x *SignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignRequest.ProtoReflect.Descriptor instead.
 func (*SignRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{25}
+	return file_rsync_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SignRequest) GetCluster() string {
@@ -1872,7 +2031,7 @@ type SignResponse struct {
 
 func (x *SignResponse) Reset() {
 	*x = SignResponse{}
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +2043,7 @@ func (x *SignResponse) String() string {
 func (*SignResponse) ProtoMessage() {}
 
 func (x *SignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2056,7 @@ func (x *SignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignResponse.ProtoReflect.Descriptor instead.
 func (*SignResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{26}
+	return file_rsync_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SignResponse) GetCertificate() []byte {
@@ -2058,12 +2217,23 @@ const file_rsync_proto_rawDesc = "" +
 	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"@\n" +
 	"\x0eLookupResponse\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\fR\x05found\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"A\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"q\n" +
+	"\x10ResourcesRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
+	"\x05kinds\x18\x02 \x03(\v2\x15.emco.rsync.v1.ObjectR\x05kinds\x12\x16\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"J\n" +
+	"\x11ResourcesResponse\x125\n" +
+	"\tresources\x18\x01 \x03(\v2\x17.emco.rsync.v1.ResourceR\tresources\">\n" +
+	"\bResource\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
+	"\n" +
+	"namespaced\x18\x02 \x01(\bR\n" +
+	"namespaced\"A\n" +
 	"\vSignRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\"0\n" +
 	"\fSignResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\xf3\x04\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\xc3\x05\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
 	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12A\n" +
@@ -2072,7 +2242,8 @@ const file_rsync_proto_rawDesc = "" +
 	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
 	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponse\x12B\n" +
 	"\x05Facts\x12\x1b.emco.rsync.v1.FactsRequest\x1a\x1c.emco.rsync.v1.FactsResponse\x12E\n" +
-	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponse\x12?\n" +
+	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponse\x12N\n" +
+	"\tResources\x12\x1f.emco.rsync.v1.ResourcesRequest\x1a .emco.rsync.v1.ResourcesResponse\x12?\n" +
 	"\x04Sign\x12\x1a.emco.rsync.v1.SignRequest\x1a\x1b.emco.rsync.v1.SignResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
 
 var (
@@ -2088,7 +2259,7 @@ func file_rsync_proto_rawDescGZIP() []byte {
 }
 
 var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_rsync_proto_goTypes = []any{
 	(ClusterReport_Connectivity)(0), // 0: emco.rsync.v1.ClusterReport.Connectivity
 	(Sighting_State)(0),             // 1: emco.rsync.v1.Sighting.State
@@ -2120,9 +2291,12 @@ var file_rsync_proto_goTypes = []any{
 	(*Facts)(nil),                   // 27: emco.rsync.v1.Facts
 	(*LookupRequest)(nil),           // 28: emco.rsync.v1.LookupRequest
 	(*LookupResponse)(nil),          // 29: emco.rsync.v1.LookupResponse
-	(*SignRequest)(nil),             // 30: emco.rsync.v1.SignRequest
-	(*SignResponse)(nil),            // 31: emco.rsync.v1.SignResponse
-	nil,                             // 32: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(*ResourcesRequest)(nil),        // 30: emco.rsync.v1.ResourcesRequest
+	(*ResourcesResponse)(nil),       // 31: emco.rsync.v1.ResourcesResponse
+	(*Resource)(nil),                // 32: emco.rsync.v1.Resource
+	(*SignRequest)(nil),             // 33: emco.rsync.v1.SignRequest
+	(*SignResponse)(nil),            // 34: emco.rsync.v1.SignResponse
+	nil,                             // 35: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
 	6,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
@@ -2136,7 +2310,7 @@ var file_rsync_proto_depIdxs = []int32{
 	2,  // 8: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
 	17, // 9: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
 	5,  // 10: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	32, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	35, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
 	22, // 12: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
 	23, // 13: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
 	17, // 14: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
@@ -2145,29 +2319,33 @@ var file_rsync_proto_depIdxs = []int32{
 	26, // 17: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
 	27, // 18: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
 	17, // 19: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
-	5,  // 20: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
-	8,  // 21: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
-	10, // 22: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
-	12, // 23: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
-	18, // 24: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
-	20, // 25: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
-	24, // 26: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
-	28, // 27: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
-	30, // 28: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
-	7,  // 29: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	9,  // 30: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	11, // 31: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	13, // 32: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	19, // 33: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	21, // 34: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	25, // 35: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
-	29, // 36: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
-	31, // 37: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
-	29, // [29:38] is the sub-list for method output_type
-	20, // [20:29] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 20: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
+	32, // 21: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
+	5,  // 22: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
+	8,  // 23: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
+	10, // 24: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
+	12, // 25: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
+	18, // 26: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
+	20, // 27: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
+	24, // 28: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
+	28, // 29: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
+	30, // 30: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
+	33, // 31: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
+	7,  // 32: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	9,  // 33: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	11, // 34: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	13, // 35: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	19, // 36: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	21, // 37: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	25, // 38: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	29, // 39: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	31, // 40: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
+	34, // 41: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
+	32, // [32:42] is the sub-list for method output_type
+	22, // [22:32] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rsync_proto_init() }
@@ -2182,7 +2360,7 @@ func file_rsync_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

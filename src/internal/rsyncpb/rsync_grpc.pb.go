@@ -21,15 +21,16 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Rsync_Want_FullMethodName    = "/emco.rsync.v1.Rsync/Want"
-	Rsync_Forget_FullMethodName  = "/emco.rsync.v1.Rsync/Forget"
-	Rsync_Follow_FullMethodName  = "/emco.rsync.v1.Rsync/Follow"
-	Rsync_Report_FullMethodName  = "/emco.rsync.v1.Rsync/Report"
-	Rsync_Fetch_FullMethodName   = "/emco.rsync.v1.Rsync/Fetch"
-	Rsync_Preview_FullMethodName = "/emco.rsync.v1.Rsync/Preview"
-	Rsync_Facts_FullMethodName   = "/emco.rsync.v1.Rsync/Facts"
-	Rsync_Lookup_FullMethodName  = "/emco.rsync.v1.Rsync/Lookup"
-	Rsync_Sign_FullMethodName    = "/emco.rsync.v1.Rsync/Sign"
+	Rsync_Want_FullMethodName      = "/emco.rsync.v1.Rsync/Want"
+	Rsync_Forget_FullMethodName    = "/emco.rsync.v1.Rsync/Forget"
+	Rsync_Follow_FullMethodName    = "/emco.rsync.v1.Rsync/Follow"
+	Rsync_Report_FullMethodName    = "/emco.rsync.v1.Rsync/Report"
+	Rsync_Fetch_FullMethodName     = "/emco.rsync.v1.Rsync/Fetch"
+	Rsync_Preview_FullMethodName   = "/emco.rsync.v1.Rsync/Preview"
+	Rsync_Facts_FullMethodName     = "/emco.rsync.v1.Rsync/Facts"
+	Rsync_Lookup_FullMethodName    = "/emco.rsync.v1.Rsync/Lookup"
+	Rsync_Resources_FullMethodName = "/emco.rsync.v1.Rsync/Resources"
+	Rsync_Sign_FullMethodName      = "/emco.rsync.v1.Rsync/Sign"
 )
 
 // RsyncClient is the client API for Rsync service.
@@ -57,6 +58,8 @@ type RsyncClient interface {
 	Facts(ctx context.Context, in *FactsRequest, opts ...grpc.CallOption) (*FactsResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error)
+	// Resources says under which names a cluster serves kinds.
+	Resources(ctx context.Context, in *ResourcesRequest, opts ...grpc.CallOption) (*ResourcesResponse, error)
 	// Sign has a cluster issue a client certificate, as its admin.
 	Sign(ctx context.Context, in *SignRequest, opts ...grpc.CallOption) (*SignResponse, error)
 }
@@ -158,6 +161,16 @@ func (c *rsyncClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grp
 	return out, nil
 }
 
+func (c *rsyncClient) Resources(ctx context.Context, in *ResourcesRequest, opts ...grpc.CallOption) (*ResourcesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResourcesResponse)
+	err := c.cc.Invoke(ctx, Rsync_Resources_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *rsyncClient) Sign(ctx context.Context, in *SignRequest, opts ...grpc.CallOption) (*SignResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SignResponse)
@@ -193,6 +206,8 @@ type RsyncServer interface {
 	Facts(context.Context, *FactsRequest) (*FactsResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(context.Context, *LookupRequest) (*LookupResponse, error)
+	// Resources says under which names a cluster serves kinds.
+	Resources(context.Context, *ResourcesRequest) (*ResourcesResponse, error)
 	// Sign has a cluster issue a client certificate, as its admin.
 	Sign(context.Context, *SignRequest) (*SignResponse, error)
 	mustEmbedUnimplementedRsyncServer()
@@ -228,6 +243,9 @@ func (UnimplementedRsyncServer) Facts(context.Context, *FactsRequest) (*FactsRes
 }
 func (UnimplementedRsyncServer) Lookup(context.Context, *LookupRequest) (*LookupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Lookup not implemented")
+}
+func (UnimplementedRsyncServer) Resources(context.Context, *ResourcesRequest) (*ResourcesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resources not implemented")
 }
 func (UnimplementedRsyncServer) Sign(context.Context, *SignRequest) (*SignResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sign not implemented")
@@ -390,6 +408,24 @@ func _Rsync_Lookup_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Rsync_Resources_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResourcesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Resources(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Resources_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Resources(ctx, req.(*ResourcesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Rsync_Sign_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SignRequest)
 	if err := dec(in); err != nil {
@@ -442,6 +478,10 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Lookup",
 			Handler:    _Rsync_Lookup_Handler,
+		},
+		{
+			MethodName: "Resources",
+			Handler:    _Rsync_Resources_Handler,
 		},
 		{
 			MethodName: "Sign",

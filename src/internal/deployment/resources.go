@@ -1,0 +1,25 @@
+package deployment
+
+import (
+	"context"
+
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+)
+
+// Resources asks rsync how a cluster serves each of the kinds.
+func (m *Manager) Resources(ctx context.Context, cluster tree.Access, kinds []schema.GroupVersionKind) ([]*rsyncpb.Resource, error) {
+	request := &rsyncpb.ResourcesRequest{Cluster: cluster.Cluster.String(), Tenant: string(cluster.Tenant)}
+	for _, kind := range kinds {
+		request.Kinds = append(request.Kinds, &rsyncpb.Object{ApiVersion: kind.GroupVersion().String(), Kind: kind.Kind})
+	}
+	response, err := m.rsync.Resources(ctx, request)
+	if err != nil {
+		return nil, fault.Unavailable.Errorf("its APIs cannot be read: %s", status.Convert(err).Message())
+	}
+	return response.GetResources(), nil
+}

@@ -1,0 +1,190 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/chart"
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/rbac"
+	"emco/src/internal/resource"
+	"emco/src/internal/revision"
+	"emco/src/internal/tree"
+)
+
+// roles gives what a group needs to get from what is on its clusters to its
+// present intents, and from there to nothing.
+func (s *Service) roles(r *resource.Request) (*resource.Reply, error) {
+	var request rbac.Request
+	var err error
+	if r.ContentLength != 0 {
+		if request, err = resource.Body[rbac.Request](r); err != nil {
+			return nil, err
+		}
+	}
+	subjects, err := subjectsOf(request)
+	if err != nil {
+		return nil, err
+	}
+	ctx, warnings := fault.CollectWarnings(r.Context())
+	all, err := s.demandsOf(ctx, tree.GroupOf(r.Key))
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := chooseDemands(all, request.Clusters)
+	if err != nil {
+		return nil, err
+	}
+	var work errgroup.Group
+	work.SetLimit(64)
+	for _, d := range chosen {
+		d.unnamedCreate = request.UnnamedCreate
+		work.Go(func() error {
+			if err := d.derive(ctx, s.deployments); err != nil {
+				return fmt.Errorf("cluster %s: %w", d.cluster.Cluster, err)
+			}
+			return nil
+		})
+	}
+	if err := work.Wait(); err != nil {
+		return nil, err
+	}
+
+	reply, rights, namespaces := rbac.Reply{Clusters: []string{}}, rbac.Rights{}, map[string]bool{}
+	for _, d := range chosen {
+		reply.Clusters = append(reply.Clusters, d.cluster.Cluster.String())
+		maps.Copy(rights, d.rights)
+		maps.Copy(namespaces, d.namespaces)
+	}
+	if slices.ContainsFunc(chosen, func(d *demand) bool { return len(d.rights) < len(rights) }) {
+		fault.Warn(ctx, "the clusters differ in what they need, and these roles serve them all: ask for one cluster to get its smallest")
+	}
+	g := tree.GroupOf(r.Key)
+	reply.Items = rights.Manifests(strings.Join([]string{"emco", g.Project, g.CompositeApp, g.Version, g.Name}, ":"), subjects, namespaces)
+	reply.Warnings = append([]string{}, warnings.List()...)
+	return resource.JSON(http.StatusOK, reply)
+}
+
+func subjectsOf(request rbac.Request) (subjects []rbac.Subject, err error) {
+	for _, user := range request.Users {
+		if user == "" {
+			return nil, fault.Invalid.Errorf("users: a name is empty")
+		}
+		subjects = append(subjects, rbac.Subject{APIGroup: rbac.Group, Kind: "User", Name: user})
+	}
+	for _, account := range request.ServiceAccounts {
+		namespace, name, _ := strings.Cut(account, "/")
+		if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fault.Invalid.Errorf("serviceAccounts: %q is not of the form namespace/name", account)
+		}
+		subjects = append(subjects, rbac.Subject{Kind: "ServiceAccount", Namespace: namespace, Name: name})
+	}
+	return subjects, nil
+}
+
+// chooseDemands returns those of the named clusters, or all, in order.
+func chooseDemands(all map[tree.Cluster]*demand, names []string) (chosen []*demand, err error) {
+	clusters := slices.SortedFunc(maps.Keys(all), tree.Cluster.Compare)
+	for _, name := range names {
+		cluster, err := tree.ParseCluster(name)
+		if err != nil {
+			return nil, fault.Invalid.Errorf("clusters: %w", err)
+		}
+		if all[cluster] == nil {
+			return nil, fault.Invalid.Errorf("clusters: the group has nothing on %q; its first clusters are %v", name, clusters[:min(10, len(clusters))])
+		}
+	}
+	for _, cluster := range clusters {
+		if len(names) == 0 || slices.Contains(names, cluster.String()) {
+			chosen = append(chosen, all[cluster])
+		}
+	}
+	return chosen, nil
+}
+
+// demandsOf renders the present intents, and adds the revisions that clusters still have.
+func (s *Service) demandsOf(ctx context.Context, name tree.Group) (map[tree.Cluster]*demand, error) {
+	l, err := s.deployments.Load(ctx, name.Key())
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.makeWithoutRights(ctx, name, l)
+	if err != nil {
+		return nil, err
+	}
+	contents := []revision.Content{m.Content}
+	for _, r := range l.Revisions {
+		if onClusters(l, r) {
+			content, err := s.deployments.Revisions.Content(ctx, r.Content)
+			if err != nil {
+				return nil, err
+			}
+			contents = append(contents, content)
+		}
+	}
+	demands, revisions := map[tree.Cluster]*demand{}, s.deployments.Revisions.With(m.Blobs)
+	for i, content := range contents {
+		for _, target := range content.Targets {
+			if demands[target.Cluster] == nil {
+				demands[target.Cluster] = &demand{cluster: tree.Access{Cluster: target.Cluster, Tenant: content.Tenant}, revisions: revisions}
+			}
+			if i == 0 || target.Waiting == nil {
+				demands[target.Cluster].targets = append(demands[target.Cluster].targets, target)
+			}
+		}
+	}
+	for _, app := range m.inputs.Apps {
+		for cluster, release := range app.Releases {
+			for _, a := range app.Renders[release.Render].Asked {
+				if d := demands[cluster]; d != nil && a.Topic == chart.Lookup {
+					d.lookups = append(d.lookups, a.Question)
+				}
+			}
+		}
+	}
+	return demands, nil
+}
+
+// onClusters reports whether some cluster may have objects of a revision.
+func onClusters(l *deployment.Lifecycle, r deployment.Revision) bool {
+	if l.Run == nil || r.Deployment != l.Run.ID {
+		return false
+	}
+	current := r.Instance == l.Current().Instance
+	if l.Run.Settled && !l.Run.Stopped {
+		return current && l.Live()
+	}
+	return current || r.Instance == l.Run.Good || slices.Contains(l.Run.Lagging, r.Instance)
+}
+
+// makeWithoutRights is makeRevision for a credential that may not yet read what
+// the charts look up.
+func (s *Service) makeWithoutRights(ctx context.Context, name tree.Group, l *deployment.Lifecycle) (*made, error) {
+	previous, err := s.inputsOf(ctx, l.Wanted())
+	if err != nil {
+		return nil, err
+	}
+	in, err := s.snapshot(ctx, name, previous)
+	if err != nil {
+		return nil, err
+	}
+	var refused string
+	asker := newAsker(ctx, s.deployments, in.clusters(), in.Tenant)
+	asker.overlook = func(refusal string) {
+		refused = refusal
+		fault.Warn(ctx, "a chart's lookup was refused, which may hide further needs; apply these roles and ask again: %s", refusal)
+	}
+	m, err := s.build(ctx, name, in, previous, renderer{asker: asker, frozen: func(tree.Cluster) bool { return false }}, l)
+	if err != nil && refused != "" {
+		err = fmt.Errorf("%w (a lookup found nothing for want of a right, which you must grant first: %s)", err, refused)
+	}
+	return m, err
+}
