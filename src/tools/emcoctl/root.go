@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ type environment struct {
 	stdout, stderr io.Writer
 	home           string
 	server         string
+	credentials    config.Credentials
 	ports          config.Ports
 	sleep          func(context.Context, time.Duration) error
 	// screen gives the height of the terminal on stdout, and is nil without one.
@@ -33,6 +35,10 @@ type app struct {
 	sources config.Sources
 	options client.Options
 	output  format
+	// credentials are those of the flags.
+	credentials config.Credentials
+	// client is set by connect.
+	client *client.Client
 	// started tells a command's own errors from mistakes on the command line.
 	started bool
 }
@@ -52,6 +58,9 @@ func run(ctx context.Context, args []string, env environment) int {
 		return 0
 	case a.started:
 		a.printer.finalError(err)
+		if a.client != nil && a.client.Advice() != "" {
+			write(env.stderr, "Hint: %s\n", a.client.Advice())
+		}
 	default:
 		a.printer.usageError(err, command.UsageString())
 	}
@@ -66,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			// An unset shell variable must not send a run to localhost.
-			for _, name := range []string{"config", "server"} {
+			for _, name := range []string{"config", "server", "token-file"} {
 				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return fmt.Errorf("--%s is empty", name)
 				}
@@ -88,8 +97,9 @@ func (a *app) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.sources.File, "config", "", "configuration `FILE` (default ~/.emco.yaml)")
 	flags.StringVar(&a.sources.Server, "server", "", "`URL` that serves every service, in place of a configuration file (default $EMCO_SERVER)")
-	flags.StringVarP(&a.options.Token, "token", "t", "", "bearer `TOKEN` to send with each request")
-	flags.StringVar(&a.options.CAFile, "ca-file", "", "PEM `FILE` of the certificates to trust for HTTPS")
+	flags.StringVarP(&a.credentials.Token, "token", "t", "", "bearer `TOKEN` to send with each request (default $EMCO_TOKEN)")
+	flags.StringVar(&a.credentials.TokenFile, "token-file", "", "`FILE` that holds the token (default $EMCO_TOKEN_FILE)")
+	flags.StringVar(&a.credentials.CAFile, "ca-file", "", "PEM `FILE` of the certificates to trust for HTTPS (default $EMCO_CA_FILE)")
 	flags.DurationVar(&a.options.Timeout, "timeout", 5*time.Minute, "limit for each request, and for each wait")
 
 	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
@@ -108,5 +118,10 @@ func (a *app) connect() (*client.Client, error) {
 	if a.output == textFormat {
 		a.printer.line(cfg.Origin)
 	}
-	return client.New(cfg, a.options)
+	if a.options.Token, err = config.Token(a.credentials, a.env.credentials, cfg.Credentials); err != nil {
+		return nil, err
+	}
+	a.options.CAFile = cmp.Or(a.credentials.CAFile, a.env.credentials.CAFile, cfg.Credentials.CAFile)
+	a.client, err = client.New(cfg, a.options)
+	return a.client, err
 }

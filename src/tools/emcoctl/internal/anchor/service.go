@@ -28,6 +28,7 @@ var routes = map[string][]struct {
 	segment  string
 	service  Service
 }{
+	"whoami":          {{service: Orchestrator}},
 	"controllers":     {{service: Orchestrator}},
 	"clm-controllers": {{service: CLM}},
 	"dtc-controllers": {{service: DTC}},

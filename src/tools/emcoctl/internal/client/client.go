@@ -30,6 +30,7 @@ type Client struct {
 	options  Options
 	http     *http.Client
 	answered map[anchor.Service]string
+	refusal  int // the last 401 or 403
 }
 
 // Request is one call of the API.
@@ -70,8 +71,6 @@ func New(cfg config.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A token read from a file often brings that file's line end along.
-	options.Token = strings.TrimSpace(options.Token)
 	return &Client{
 		config:   cfg,
 		options:  options,
@@ -79,7 +78,8 @@ func New(cfg config.Config, options Options) (*Client, error) {
 		http: &http.Client{
 			Transport: transport,
 			Timeout:   options.Timeout,
-			// Following a redirect turns a POST into a GET that seems to succeed.
+			// Following a redirect turns a POST into a GET that seems to succeed,
+			// and may take the token elsewhere.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}, nil
@@ -101,6 +101,9 @@ func (c *Client) Do(ctx context.Context, request Request) (Response, error) {
 		response, err := c.send(ctx, base, request)
 		if err == nil {
 			c.answered[service] = base
+			if response.Code == http.StatusUnauthorized || response.Code == http.StatusForbidden {
+				c.refusal = response.Code
+			}
 			return response, nil
 		}
 		causes = append(causes, fmt.Sprintf("from %s: %s", base, c.describe(err)))

@@ -14,6 +14,8 @@ import (
 type Config struct {
 	// Origin is the line that tells the user where the addresses came from.
 	Origin string
+	// Credentials are those of the configuration file, and so go to its servers alone.
+	Credentials Credentials
 
 	file     string
 	ingress  string // wins over services

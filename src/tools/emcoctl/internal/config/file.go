@@ -44,6 +44,9 @@ func fromFile(path string) (Config, error) {
 		return Config{}, err
 	}
 	c := Config{Origin: "Using config file: " + path, file: path, services: map[anchor.Service]string{}}
+	if c.Credentials, err = readCredentials(root, path); err != nil {
+		return Config{}, err
+	}
 	if c.ingress, err = readAddress(root, "ingress"); err != nil {
 		return Config{}, err
 	}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// doorOf opens no socket, whatever listen is.
+func doorOf(t *testing.T, listen string, insecure bool, args string) (door, error) {
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	require.NoError(t, os.WriteFile(tokens, []byte("0123456789abcdef root admin"), 0o600))
+	var a accessFlags
+	a.register(pflag.NewFlagSet("serve", pflag.ContinueOnError))
+	require.NoError(t, a.flags.Parse(strings.Fields(strings.ReplaceAll(args, "TOKENS", tokens))))
+	return a.open(listen, insecure)
+}
+
+func TestWithoutAuthenticationOnlyLoopback(t *testing.T) {
+	for listen, exposed := range map[string]bool{
+		"127.0.0.1:1": false, "[::1]:1": false, "localhost:1": false, "": false,
+		":1": true, "0.0.0.0:1": true, "[::]:1": true, "192.0.2.1:1": true, "emco.example:1": true,
+	} {
+		_, err := doorOf(t, listen, false, "")
+		assert.Equal(t, exposed, err != nil, listen)
+		_, err = doorOf(t, listen, true, "")
+		require.NoError(t, err)
+		_, err = doorOf(t, listen, false, "--token-file TOKENS")
+		require.NoError(t, err)
+	}
+}
+
+func TestWhichHostsAreAnswered(t *testing.T) {
+	for _, test := range []struct {
+		listen, args, url string
+		code              int
+	}{
+		{"127.0.0.1:1", "", "http://emco.example/v2", 403},
+		{"127.0.0.1:1", "--allowed-hosts Emco.example:443", "http://emco.example/v2", 404},
+		{":1", "", "http://emco.example/v2", 404},
+		{":1", "--allowed-hosts emco.example", "http://other.example/v2", 403},
+		{":1", "--allowed-hosts emco.example", "http://192.0.2.1/v2", 403},
+		{":1", "--allowed-hosts emco.example", "http://192.0.2.1/readyz", 404},
+		{":1", "--allowed-hosts emco.example --token-file TOKENS", "http://other.example/v2", 403},
+	} {
+		d, err := doorOf(t, test.listen, true, test.args)
+		require.NoError(t, err)
+		w := httptest.NewRecorder()
+		d.Wrap(http.NotFoundHandler()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, test.url, nil))
+		assert.Equal(t, test.code, w.Code, test)
+	}
+}
+
+func TestBadAccessFlags(t *testing.T) {
+	for args, cause := range map[string]string{
+		"--token-file=":                      "--token-file is empty",
+		"--token-file TOKENS.gone":           "no such file",
+		"--tls-key TOKENS":                   "need each other",
+		"--tls-cert TOKENS --tls-key TOKENS": "PEM",
+		"--oidc-client-id emco":              "needs --oidc-issuer",
+		"--oidc-issuer https://id.example":   "needs --oidc-client-id",
+		"--oidc-issuer http://id.example":    "must be an https URL",
+		"--allowed-hosts *.example":          "not a host name",
+		"--audit-log TOKENS/log":             "not a directory",
+		"--oidc-issuer https://id.example --oidc-client-id emco --oidc-group ops": "GROUP=admin",
+	} {
+		_, err := doorOf(t, "127.0.0.1:1", false, args)
+		assert.ErrorContains(t, err, cause, args)
+	}
+}

@@ -1,0 +1,16 @@
+package client
+
+import "net/http"
+
+// Advice says what to do about the last refusal for want of a token or a role, if there was one.
+func (c *Client) Advice() string {
+	switch {
+	case c.refusal == http.StatusForbidden:
+		return `the server has refused a call (403); "emcoctl get whoami" shows your roles`
+	case c.refusal != http.StatusUnauthorized:
+		return ""
+	case c.options.Token == "":
+		return "the server needs a token (401): give --token-file, set EMCO_TOKEN, or put token-file in the config file"
+	}
+	return "the server does not accept the token (401): it is wrong, expired or revoked"
+}
