@@ -17,12 +17,12 @@ import (
 )
 
 // Every secret here has the marker, which base64 spells alike wherever it opens a value.
-const marker = "s3cr3t"
+const planted = "s3cr3t"
 
 func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	const adminToken, viewerToken, strangerToken = marker + "-of-the-admin", marker + "-of-the-viewer", marker + "-of-a-stranger"
+	const adminToken, viewerToken, strangerToken = planted + "-of-the-admin", planted + "-of-the-viewer", planted + "-of-a-stranger"
 	tokens := filepath.Join(dir, "tokens")
 	require.NoError(t, os.WriteFile(tokens, []byte(adminToken+" root admin"), 0o600))
 	server, err := programs.Serve(t.Context(), dir, "--token-file", tokens, "--log-level", "debug")
@@ -32,22 +32,22 @@ func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 	require.NoError(t, os.WriteFile(tokens, fmt.Appendf(nil, "%s root admin\n%s vera viewer:%s\n%s otto editor:other", adminToken, viewerToken, w.name, strangerToken), 0o600))
 
 	w.networks(w.one)
-	w.do(post, w.one.path()+"/kv-pairs", doc("x", `{"kv":[{"password":"`+marker+`-pair"}]}`)).Is(201)
+	w.do(post, w.one.path()+"/kv-pairs", doc("x", `{"kv":[{"password":"`+planted+`-pair"}]}`)).Is(201)
 	g := w.group("v1")
 	g.run("web",
-		"{apiVersion: v1, kind: Secret, metadata: {name: $-s}, stringData: {a: "+marker+"-chart, b: '{{ .Values.password }}'}}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: $-s}, stringData: {a: "+planted+"-chart, b: '{{ .Values.password }}'}}",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: $-c}, data: {a: '{{ .Values.password }}', b: '{{ .Values.profiled }}'}}",
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: $-web}, spec: {selector: {matchLabels: {app: $}}, template: {metadata: {labels: {app: $}}, "+
 			"spec: {containers: [{name: web, image: web, env: [{name: P, value: '{{ .Values.password }}'}]}]}}}}",
 		// The API server quotes a label that it refuses.
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: $-l, labels: {a: '{{ .Values.label }}'}}}")
-	g.profile("web", "profiled: "+marker+"-profile")
+	g.profile("web", "profiled: "+planted+"-profile")
 	g.attach("web", "Deployment", "web", "10.1.0.77")
-	g.overrides(`[{"app-name":"web","values":{"password":"` + marker + `-one","label":"fine"}}]`)
+	g.overrides(`[{"app-name":"web","values":{"password":"` + planted + `-one","label":"fine"}}]`)
 	g.finish("instantiate")
-	g.overrides(`[{"app-name":"web","values":{"password":"` + marker + `-two","label":"` + marker + ` refused"}}]`)
+	g.overrides(`[{"app-name":"web","values":{"password":"` + planted + `-two","label":"` + planted + ` refused"}}]`)
 	g.act("update").Is(202)
-	g.reaches("InstantiateFailed", marker)
+	g.reaches("InstantiateFailed", planted)
 	harness.Eventually(t, func(c *assert.CollectT) { viewer.Do(c, get, "/whoami", "").Is(200) })
 
 	kubeconfig, err := os.ReadFile(w.one.Kubeconfig)
@@ -55,7 +55,7 @@ func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 	credential := regexp.MustCompile(`(?:client-key-data|token)"?: "?([^\s"]+)`).FindSubmatch(kubeconfig)
 	require.NotNil(t, credential)
 	secret := regexp.MustCompile(strings.Join([]string{
-		marker, base64.StdEncoding.EncodeToString([]byte(marker)), regexp.QuoteMeta(string(credential[1])), "\x1f.\x08\x00", // the last opens a gzip file
+		planted, base64.StdEncoding.EncodeToString([]byte(planted)), regexp.QuoteMeta(string(credential[1])), "\x1f.\x08\x00", // the last opens a gzip file
 	}, "|"))
 
 	names := map[string]string{
