@@ -198,3 +198,26 @@ func TestABackupUnderWritersHasNoOrphan(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+// growing creates a project before each scan, so that no two agree.
+type growing struct {
+	store.Backend
+	scans int
+}
+
+func (g *growing) Scan(ctx context.Context, visit func(store.Record) error) error {
+	g.scans++
+	if _, err := g.Create(ctx, store.Record{Key: store.Key(fmt.Sprint("/projects/", g.scans)), Collection: "/projects", Value: store.Seal(nil)}); err != nil {
+		return err
+	}
+	return g.Backend.Scan(ctx, visit)
+}
+
+func TestABackupEndsThoughProjectsKeepAppearing(t *testing.T) {
+	source, target := &growing{Backend: newBackend(t)}, newBackend(t)
+	db := resource.DB{Store: open(t, source, nil), Locks: newEtcd(t)}
+	require.NoError(t, restore(t, write(t, db), nil, target, db.Locks))
+	projects, err := open(t, target, nil).List(t.Context(), "/projects", store.Page{})
+	require.NoError(t, err)
+	require.Len(t, projects, source.scans-1, "all but the one that came too late to be locked")
+}

@@ -11,10 +11,58 @@ import (
 	"emco/src/internal/tree"
 )
 
-// snapshot reads the records under the locks of all projects and providers.
+// attempts bounds the tries of snapshot before it stops all writers.
+const attempts = 4
+
+// snapshot returns the records as they were at one moment. Two scans that agree
+// prove that, as versions never repeat; what differs is locked for the next try.
+func snapshot(ctx context.Context, db resource.DB) ([]store.Record, error) {
+	var busy []store.Key
+	for range attempts {
+		var records []store.Record
+		var changed []store.Key
+		err := db.Locked(ctx, busy, func(ctx context.Context) (err error) {
+			records, changed, err = scanTwice(ctx, db)
+			return err
+		})
+		if err != nil || len(changed) == 0 {
+			return records, err
+		}
+		busy = append(busy, changed...)
+	}
+	return lockedSnapshot(ctx, db)
+}
+
+// scanTwice also returns the roots under which the scans differ.
+func scanTwice(ctx context.Context, db resource.DB) (records []store.Record, changed []store.Key, err error) {
+	differing := map[store.Key]int64{}
+	err = db.Scan(ctx, func(r store.Record) error {
+		differing[r.Key] = r.Version
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	err = db.Scan(ctx, func(r store.Record) error {
+		if records = append(records, r); differing[r.Key] == r.Version {
+			delete(differing, r.Key)
+		} else {
+			differing[r.Key] = r.Version
+		}
+		return nil
+	})
+	for key := range differing {
+		if root := rootOf(key); root != "" {
+			changed = append(changed, root)
+		}
+	}
+	return records, changed, err
+}
+
+// lockedSnapshot reads the records under the locks of all projects and providers.
 // One that appeared too late to be locked is younger than the backup, and left
 // out; if the others refer to it, all are read again.
-func snapshot(ctx context.Context, db resource.DB) ([]store.Record, error) {
+func lockedSnapshot(ctx context.Context, db resource.DB) ([]store.Record, error) {
 	roots := map[store.Key]bool{"": true}
 	err := db.Scan(ctx, func(r store.Record) error {
 		roots[rootOf(r.Key)] = true
