@@ -34,6 +34,11 @@ func (g *group) overrides(list string) {
 	g.store(g.path, doc("g", g.own(`{"profile":"p","version":"$","logical-cloud":"admin","override-values":`+list+`}`)))
 }
 
+// reportDrift has the group's next revision leave what others change.
+func (g *group) reportDrift() {
+	g.store(g.path, doc("g", g.own(`{"profile":"p","version":"$","logical-cloud":"admin","drift":"report"}`)))
+}
+
 // store creates or replaces a resource.
 func (g *group) store(path, document string) {
 	if reply := g.do(put, path, document); reply.Code != 200 {

@@ -93,8 +93,9 @@ type status struct {
 		ID      string `json:"statusctxid"`
 		Actions []action
 	}
-	Counts map[string]int `json:"rsync-status"`
-	Apps   []struct {
+	Drifted int
+	Counts  map[string]int `json:"rsync-status"`
+	Apps    []struct {
 		Name     string
 		Clusters []clusterStatus
 	}
@@ -110,9 +111,9 @@ type clusterStatus struct {
 	Cluster, Reason string
 	Connectivity    string `json:"readystatus"`
 	Resources       []struct {
-		GVK                     struct{ Group, Version, Kind string }
-		Name, Namespace, Reason string
-		State                   string `json:"rsync-status"`
+		GVK                            struct{ Group, Version, Kind string }
+		Name, Namespace, Reason, Drift string
+		State                          string `json:"rsync-status"`
 	}
 }
 

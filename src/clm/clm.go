@@ -76,6 +76,10 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, clusterPairs, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
 	resource.Serve(routes, syncObjects, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
 	resource.Serve(routes, controllers, resource.Hooks[controller]{})
+	routes.Action(http.MethodPost, tree.ClusterPath, "abandon", s.abandon).
+		Does("Give up a cluster that is gone, and list what is left on it").
+		With(openapi.Query("dryRun", "true only lists"), openapi.Query("force", "true gives up a cluster that answers")).
+		Answers(http.StatusOK, openapi.ShapeOf[abandonment]())
 }
 
 // Exists reports whether a cluster is registered.

@@ -67,8 +67,12 @@ func (s *Service) complete(ctx context.Context, group store.Key) error {
 	if err != nil {
 		return err
 	}
-	asker := newAsker(ctx, s.deployments, content.WaitingClusters(), content.Tenant)
-	back := slices.DeleteFunc(content.WaitingClusters(), func(c tree.Cluster) bool { return asker.facts()[c].unreachable != "" })
+	awaited := slices.DeleteFunc(content.WaitingClusters(), func(c tree.Cluster) bool {
+		_, abandoned := before.Run.Abandoned[c]
+		return abandoned
+	})
+	asker := newAsker(ctx, s.deployments, awaited, content.Tenant)
+	back := slices.DeleteFunc(slices.Clone(awaited), func(c tree.Cluster) bool { return asker.facts()[c].unreachable != "" })
 	if len(back) == 0 {
 		return nil
 	}

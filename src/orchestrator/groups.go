@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,6 +22,8 @@ type groupSpec struct {
 	Release   string     `json:"version"`
 	Overrides []override `json:"override-values" v22:"overrideValues"`
 	Cloud     string     `json:"logical-cloud" v22:"logicalCloud"`
+	// Drift is "repair", the default, or "report".
+	Drift string `json:"drift,omitempty"`
 }
 
 type override struct {
@@ -42,6 +45,7 @@ var groups = resource.Kind[group]{
 		r.Name("spec.profile", g.Spec.Profile, resource.MaxName)
 		r.Name("spec.version", g.Spec.Release, resource.MaxName)
 		r.Name("spec.logical-cloud", g.Spec.Cloud, resource.MaxName)
+		r.OneOf("spec.drift", cmp.Or(g.Spec.Drift, "repair"), "repair", "report")
 		if g.Spec.Overrides == nil {
 			g.Spec.Overrides = []override{}
 		}

@@ -26,6 +26,7 @@ type inputs struct {
 	Namespace        string       `json:"namespace"`
 	Tenant           store.Key    `json:"tenant,omitempty"`
 	Release          string       `json:"release"`
+	ReportDrift      bool         `json:"reportDrift,omitempty"`
 	Apps             []appInputs  `json:"apps"`
 	Actions          []actionCall `json:"actions,omitempty"`
 }
@@ -93,7 +94,7 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 		return inputs{}, err
 	}
 	spec := item.Doc.Spec
-	in := inputs{CompositeProfile: spec.Profile, Cloud: spec.Cloud, Release: spec.Release}
+	in := inputs{CompositeProfile: spec.Profile, Cloud: spec.Cloud, Release: spec.Release, ReportDrift: strings.EqualFold(spec.Drift, "report")}
 	if len(in.Release) > maxRelease || len(validation.IsDNS1123Subdomain(in.Release)) > 0 {
 		return in, fault.Invalid.Errorf("spec.version of the group is the Helm release name: %q must be at most %d lower-case letters, digits, '-' and '.'",
 			in.Release, maxRelease)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
@@ -46,9 +45,9 @@ func approve(_ context.Context, l *deployment.Lifecycle) error {
 }
 
 func (s *Service) terminate(r *resource.Request) (*resource.Reply, error) {
-	hooks, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("hooks"), "true"))
+	hooks, err := r.Flag("hooks", true)
 	if err != nil {
-		return nil, fault.Invalid.Errorf("the parameter hooks must be true or false")
+		return nil, err
 	}
 	return s.transition(func(ctx context.Context, l *deployment.Lifecycle) error {
 		if ok, err := s.deployments.Terminable(ctx, l); !ok {

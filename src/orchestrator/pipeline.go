@@ -50,7 +50,7 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 func (s *Service) build(ctx context.Context, name tree.Group, in, previous inputs, base renderer, l *deployment.Lifecycle) (*made, error) {
 	cloud := tree.Cloud{Project: name.Project, Name: in.Cloud}
 	draft := &revision.Draft{
-		Deployment: l.NextID(), Namespace: in.Namespace, Tenant: in.Tenant, Apps: in.appNames(),
+		Deployment: l.NextID(), Namespace: in.Namespace, Tenant: in.Tenant, ReportDrift: in.ReportDrift, Apps: in.appNames(),
 		Holds: []revision.Hold{{Key: cloud.Key()}},
 		Needs: map[string][]revision.Need{}, Waiting: map[tree.Cluster]revision.Waiting{}, Attached: map[store.BlobID][]byte{},
 	}

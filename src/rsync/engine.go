@@ -2,47 +2,38 @@ package rsync
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"emco/src/internal/etcd"
 	"emco/src/internal/revision"
-	"emco/src/internal/rsyncpb"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/health"
-	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
-// engine is the work of one term as the holder of the lock. Its memory mirrors
-// etcd, and changes only after etcd has.
+// engine is one replica's work. It knows what every deployment wants, and has
+// the units of the shards that it serves. Its memory mirrors etcd, and changes
+// only after etcd has.
 type engine struct {
 	ctx         context.Context
-	state       state
+	etcd        *etcd.Client
+	wants       *etcd.Mirror
 	revisions   *revision.Reader
 	clusters    *pool
+	facts       *facts
+	peers       *peers
 	health      *health.Hub
 	hookTimeout time.Duration
-	workers     sync.WaitGroup
 
 	mu          sync.Mutex
+	shards      [shardCount]*shard
 	deployments map[string]*deployment
 	holders     map[tree.Cluster]map[plan.ID][]*unit
-	// facts are the last known ones. learning has the clusters that have been
-	// asked for theirs in this term.
-	facts    map[tree.Cluster]kube.Facts
-	learning map[tree.Cluster]bool
-	// forgotten keeps a late copy of an old call from reviving a deployment.
-	forgotten map[string]time.Time
 }
 
 type deployment struct {
-	id string
-	// writing orders the calls that change want.
-	writing sync.Mutex
-
+	id    string
 	want  want
 	units map[tree.Cluster]*unit
 	// changed is closed, and replaced, when the progress may have changed.
@@ -55,67 +46,18 @@ type deployment struct {
 type unit struct {
 	deployment *deployment
 	cluster    tree.Cluster
+	shard      *shard
 	wake       chan struct{}
 
 	ledger  ledger
 	working bool
+	// aim is the goal of the round under way, or of the last one.
+	aim goal
 	// trouble is why the last round could not be planned or finished.
 	trouble  string
 	claimed  []plan.ID
 	interest health.Interest
-}
-
-func newEngine(ctx context.Context, s state, revisions *revision.Reader, clusters *pool, hookTimeout time.Duration) *engine {
-	return &engine{
-		ctx: ctx, state: s, revisions: revisions, clusters: clusters, health: health.NewHub(ctx, clusters.get),
-		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{}, forgotten: map[string]time.Time{},
-		facts: map[tree.Cluster]kube.Facts{}, learning: map[tree.Cluster]bool{}, hookTimeout: hookTimeout,
-	}
-}
-
-// resume loads the state and takes up unfinished work.
-func (e *engine) resume() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	err := each(e.ctx, e.state, wantsPrefix, func(id string, w want) error {
-		e.deployment(id).want = w
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	err = each(e.ctx, e.state, ledgersPrefix, func(name string, l ledger) error {
-		id, clusterName, _ := strings.Cut(name, "/")
-		cluster, err := tree.ParseCluster(clusterName)
-		if err == nil {
-			e.adopt(e.deployment(id).unit(cluster), l)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	err = each(e.ctx, e.state, factsPrefix, func(name string, facts kube.Facts) error {
-		cluster, err := tree.ParseCluster(name)
-		e.facts[cluster] = e.shared(facts)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	for _, d := range e.deployments {
-		e.start(d)
-	}
-	return nil
-}
-
-// drain waits for the workers after the engine's context has ended.
-func (e *engine) drain() {
-	// Once the mutex has been free, start sees the context and adds no worker.
-	e.mu.Lock()
-	clear(e.forgotten)
-	e.mu.Unlock()
-	e.workers.Wait()
+	vigil
 }
 
 func (e *engine) deployment(id string) *deployment {
@@ -126,9 +68,9 @@ func (e *engine) deployment(id string) *deployment {
 	return e.deployments[id]
 }
 
-func (d *deployment) unit(cluster tree.Cluster) *unit {
+func (d *deployment) unit(s *shard, cluster tree.Cluster) *unit {
 	if d.units[cluster] == nil {
-		d.units[cluster] = &unit{deployment: d, cluster: cluster, wake: make(chan struct{}, 1)}
+		d.units[cluster] = &unit{deployment: d, cluster: cluster, shard: s, wake: make(chan struct{}, 1)}
 	}
 	return d.units[cluster]
 }
@@ -140,144 +82,74 @@ func (d *deployment) announce() {
 
 func (u *unit) goal() goal { return u.deployment.want.Goals[u.cluster] }
 
-func (u *unit) reached() bool {
-	return u.ledger.Goal == u.goal() && (u.ledger.Done || u.ledger.blank()) && !u.waiting()
-}
+func (u *unit) reached() bool { return u.deployment.want.reachedBy(u.cluster, u.ledger) }
 
 func (u *unit) access() tree.Access {
 	return tree.Access{Cluster: u.cluster, Tenant: u.deployment.want.Tenant}
 }
 
-func (u *unit) waiting() bool { return u.deployment.want.Waiting[u.cluster] != nil }
-
 // paused reports whether the unit's cluster is to be left as it is.
-func (u *unit) paused() bool { return u.deployment.want.Stopped || u.waiting() }
-
-func (u *unit) done() bool { return u.reached() && !u.working }
-
-func (e *engine) want(id string, w want) error {
-	e.mu.Lock()
-	d := e.deployment(id)
-	e.mu.Unlock()
-
-	d.writing.Lock()
-	defer d.writing.Unlock()
-	e.mu.Lock()
-	_, forgotten := e.forgotten[id]
-	if forgotten {
-		delete(e.deployments, id)
-	}
-	stale := forgotten || w.Generation <= d.want.Generation
-	e.mu.Unlock()
-	if stale {
-		return nil
-	}
-	// Not the caller's context: a write must not be left in doubt by a hang-up.
-	if err := put(e.ctx, e.state, wantsPrefix+id, w); err != nil {
-		return err
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	d.want, d.needs = w, nil
-	e.start(d)
-	return nil
+func (u *unit) paused() bool {
+	w := &u.deployment.want
+	return w.Stopped || w.Waiting[u.cluster] != nil || w.discards(u.cluster) || u.shard.leaving
 }
 
-// start sets every unit of d to work that has some.
-func (e *engine) start(d *deployment) {
+// due reports whether the unit has work.
+func (u *unit) due() bool {
+	if u.deployment.want.discards(u.cluster) {
+		return !u.ledger.blank() && !u.shard.leaving
+	}
+	return !u.paused() && (!u.reached() || len(u.suspects) > 0)
+}
+
+func (u *unit) done() bool { return u.reached() && (!u.working || u.aim == u.goal()) }
+
+// start gives d its units in the served shards, or in only one, and sets them to work.
+func (e *engine) start(d *deployment, only *shard) {
+	add := func(cluster tree.Cluster) {
+		if s := e.shards[shardOf(cluster)]; s != nil && (only == nil || s == only) {
+			d.unit(s, cluster)
+		}
+	}
 	for cluster := range d.want.Goals {
-		d.unit(cluster)
+		add(cluster)
 	}
 	for cluster := range d.want.Waiting {
-		d.unit(cluster)
+		add(cluster)
 	}
 	for _, u := range d.units {
-		switch {
-		case u.working:
-			select {
-			case u.wake <- struct{}{}:
-			default:
-			}
-		case !u.reached() && !u.paused() && e.ctx.Err() == nil:
-			u.working = true
-			e.workers.Go(func() { e.work(u) })
+		if only == nil || u.shard == only {
+			e.recall(u)
+			e.kick(u)
 		}
 	}
 	d.announce()
 }
 
-func (e *engine) forget(ctx context.Context, id string) error {
-	e.mu.Lock()
-	d := e.deployments[id]
-	e.mu.Unlock()
-	if d == nil {
-		return nil
-	}
-	d.writing.Lock()
-	defer d.writing.Unlock()
-	units, err := e.halt(ctx, d)
-	if err != nil {
-		return err
-	}
-	for cluster := range units {
-		if err := e.state.delete(e.ctx, ledgerKey(id, cluster)); err != nil {
-			return err
-		}
-	}
-	if err := e.state.delete(e.ctx, wantsPrefix+id); err != nil {
-		return err
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, u := range units {
-		e.adopt(u, ledger{})
-	}
-	delete(e.deployments, id)
-	maps.DeleteFunc(e.forgotten, func(_ string, at time.Time) bool { return time.Since(at) > 10*time.Minute })
-	e.forgotten[id] = time.Now()
-	d.announce()
-	return nil
-}
-
-// halt stops d's workers, waits for them, and returns its units.
-func (e *engine) halt(ctx context.Context, d *deployment) (map[tree.Cluster]*unit, error) {
-	e.mu.Lock()
-	d.want.Stopped = true
-	e.start(d)
-	for {
-		busy := false
-		for _, u := range d.units {
-			busy = busy || u.working
-		}
-		units, changed := maps.Clone(d.units), d.changed
-		e.mu.Unlock()
-		if !busy {
-			return units, nil
-		}
+// kick sets a unit to work if it has some, or has its worker look again.
+func (e *engine) kick(u *unit) {
+	switch {
+	case u.working:
 		select {
-		case <-changed:
-			e.mu.Lock()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		case u.wake <- struct{}{}:
+		default:
 		}
+	case u.due():
+		u.working, u.aim = true, u.goal()
+		u.shard.workers.Go(func() { e.work(u) })
+	default:
+		e.dismiss(u)
 	}
 }
 
-func (e *engine) progress(id string) (progress *rsyncpb.Progress, changed <-chan struct{}, known bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	d := e.deployments[id]
-	if d == nil {
-		return nil, nil, false
+// dismiss drops an idle unit that has nothing to remember and nothing to wait for.
+func (e *engine) dismiss(u *unit) {
+	if u.ledger.blank() && u.reached() {
+		e.remove(u)
 	}
-	progress = &rsyncpb.Progress{Generation: d.want.Generation}
-	for cluster, u := range d.units {
-		if !u.done() {
-			progress.Unfinished = append(progress.Unfinished, cluster.String())
-			progress.Revisions = append(progress.Revisions, u.ledger.Reached, u.ledger.Revision)
-		}
-	}
-	slices.Sort(progress.Revisions)
-	progress.Revisions = slices.DeleteFunc(slices.Compact(progress.Revisions), func(name string) bool { return name == "" })
-	return progress, d.changed, true
+}
+
+func (e *engine) remove(u *unit) {
+	e.adopt(u, ledger{})
+	delete(u.deployment.units, u.cluster)
 }

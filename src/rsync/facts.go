@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"emco/src/internal/etcd"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -19,93 +21,103 @@ import (
 
 const (
 	// askTimeout is how long a cluster may keep a render, and so a request, waiting.
-	askTimeout  = 5 * time.Second
+	askTimeout = 5 * time.Second
+	// hailTimeout is how long it may do so without any sign of life.
+	hailTimeout = time.Second
 	factsAtOnce = 256
 )
 
-// learn asks a cluster for its facts, and stores them for when it is away.
-func (e *engine) learn(ctx context.Context, access tree.Access) error {
-	name := access.Cluster
-	cluster, err := e.clusters.get(ctx, access)
+// facts asks clusters for their versions and APIs, and keeps those in etcd for
+// when they are away. Any replica may write them, as they are only a cache.
+type facts struct {
+	etcd     *etcd.Client
+	clusters *pool
+
+	// asked has the clusters that this process has asked, or is asking.
+	asked sync.Map
+}
+
+// learn returns a cluster's facts. With an error, it returns the last known ones, if any.
+func (f *facts) learn(ctx context.Context, access tree.Access) (kube.Facts, error) {
+	f.asked.Store(access.Cluster, true)
+	cluster, err := f.clusters.get(ctx, access)
 	if err != nil {
-		return err
+		return kube.Facts{}, err
 	}
-	e.mu.Lock()
-	if e.facts[name].Server != cluster.Server() { // the name may be another cluster's now
-		delete(e.facts, name)
+	key := factsPrefix + access.Cluster.String()
+	known, unchanged, unread := get[kube.Facts](ctx, f.etcd, key)
+	if known.Server != cluster.Server() { // the name may be another cluster's now
+		known = kube.Facts{}
 	}
-	e.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	facts, err := cluster.Facts(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w: no answer within %s", kube.ErrUnreachable, askTimeout)
-	}
-	if err != nil {
-		return err
-	}
-	e.mu.Lock()
-	changed := !reflect.DeepEqual(e.facts[name], facts)
-	e.facts[name], e.learning[name] = e.shared(facts), true
-	e.mu.Unlock()
-	if changed {
-		if err := put(e.ctx, e.state, factsPrefix+name.String(), facts); err != nil {
-			slog.Warn("cannot store a cluster's version and APIs", "cluster", name, "error", err)
+	// A cluster that was never asked gets all the time, as it would have to wait otherwise.
+	if known.Server != "" || cluster.Contact().Tried {
+		if err := cluster.Hail(hailTimeout); err != nil {
+			return known, err
 		}
 	}
-	return nil
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	present, err := cluster.Facts(asking)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w: no answer within %s", kube.ErrUnreachable, askTimeout)
+	}
+	if err != nil {
+		return known, err
+	}
+	if unread == nil && !reflect.DeepEqual(known, present) {
+		if err := put(ctx, f.etcd, key, present, unchanged); err != nil && !errors.Is(err, etcd.ErrFenced) {
+			slog.Warn("cannot store a cluster's version and APIs", "cluster", access.Cluster, "error", err)
+		}
+	}
+	return present, nil
 }
 
 // learnLater learns the facts of a cluster that no chart has asked about yet.
-// The caller holds the mutex, and is a worker.
-func (e *engine) learnLater(access tree.Access) {
-	if !e.learning[access.Cluster] {
-		e.learning[access.Cluster] = true
-		e.workers.Go(func() { _ = e.learn(e.ctx, access) }) // a render that needs them asks again
+func (f *facts) learnLater(ctx context.Context, access tree.Access) {
+	if _, asked := f.asked.LoadOrStore(access.Cluster, true); !asked {
+		go func() { _, _ = f.learn(ctx, access) }() // a render that needs them asks again
 	}
 }
 
-// shared returns facts with the API list of another cluster that has the same.
-func (e *engine) shared(facts kube.Facts) kube.Facts {
-	for _, other := range e.facts {
-		if slices.Equal(other.APIs, facts.APIs) {
-			facts.APIs = other.APIs
-			break
-		}
+func (f *facts) forget(ctx context.Context, cluster tree.Cluster) error {
+	f.asked.Delete(cluster)
+	key := factsPrefix + cluster.String()
+	_, unchanged, err := f.etcd.Value(ctx, key)
+	if err != nil {
+		return err
 	}
-	return facts
+	return f.etcd.DeleteValue(ctx, key, unchanged)
 }
 
-func (e *engine) factsOf(ctx context.Context, clusters []tree.Cluster, tenant store.Key) *rsyncpb.FactsResponse {
+func (f *facts) of(ctx context.Context, clusters []tree.Cluster, tenant store.Key) *rsyncpb.FactsResponse {
 	response := &rsyncpb.FactsResponse{Clusters: make([]*rsyncpb.ClusterFacts, len(clusters))}
 	var asks errgroup.Group
+	var mu sync.Mutex
 	asks.SetLimit(factsAtOnce)
 	for i, cluster := range clusters {
-		response.Clusters[i] = &rsyncpb.ClusterFacts{}
+		answer := &rsyncpb.ClusterFacts{}
+		response.Clusters[i] = answer
 		asks.Go(func() error {
-			if err := e.learn(ctx, tree.Access{Cluster: cluster, Tenant: tenant}); err != nil {
-				response.Clusters[i].Unreachable = err.Error()
+			found, err := f.learn(ctx, tree.Access{Cluster: cluster, Tenant: tenant})
+			if err != nil {
+				answer.Unreachable = err.Error()
 			}
+			if found.Server == "" {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			n := slices.IndexFunc(response.Facts, func(other *rsyncpb.Facts) bool {
+				return other.GetVersion() == found.Version && slices.Equal(other.GetApis(), found.APIs)
+			})
+			if n < 0 {
+				n = len(response.Facts)
+				response.Facts = append(response.Facts, &rsyncpb.Facts{Version: found.Version, Major: found.Major, Minor: found.Minor, Apis: found.APIs})
+			}
+			answer.Facts = new(int32(n))
 			return nil
 		})
 	}
 	_ = asks.Wait() // none fails
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	var distinct []kube.Facts
-	for i, cluster := range clusters {
-		facts, known := e.facts[cluster]
-		if !known {
-			continue
-		}
-		facts.Server = ""
-		n := slices.IndexFunc(distinct, func(other kube.Facts) bool { return reflect.DeepEqual(other, facts) })
-		if n < 0 {
-			n, distinct = len(distinct), append(distinct, facts)
-			response.Facts = append(response.Facts, &rsyncpb.Facts{Version: facts.Version, Major: facts.Major, Minor: facts.Minor, Apis: facts.APIs})
-		}
-		response.Clusters[i].Facts = new(int32(n))
-	}
 	return response
 }

@@ -65,7 +65,7 @@ func describe(holder *unit, id plan.ID, asker store.Key) plan.Holder {
 	name := tree.Describe(holder.deployment.want.Owner, asker)
 	item, has := holder.ledger.Inventory.Items[id]
 	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || !has || item.Unwanted
-	return plan.Holder{Name: name, Leaving: leaving && !holder.paused()}
+	return plan.Holder{Name: name, Leaving: holder.deployment.want.discards(holder.cluster) || (leaving && !holder.paused())}
 }
 
 func (e *engine) hold(u *unit, id plan.ID) {
@@ -87,6 +87,9 @@ func (e *engine) adopt(u *unit, l ledger) {
 		if len(holders[id]) == 0 {
 			delete(holders, id)
 		}
+	}
+	if len(holders) == 0 {
+		delete(e.holders, u.cluster)
 	}
 	u.ledger, u.claimed = l, nil
 	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory)

@@ -46,21 +46,17 @@ func (e *engine) awaited(ctx context.Context, d *deployment, need revision.Need)
 	if time.Since(known.at) < findingLife {
 		return known.reason, nil
 	}
-	v, _ := e.view(d.id)
-	slices.SortFunc(v.units, func(a, b unitView) int { return a.cluster.Compare(b.cluster) })
 	found := finding{at: time.Now()}
-	for _, u := range v.units {
-		list, err := e.revisions.List(ctx, u.goal.List)
-		if err != nil {
-			return "", err
-		}
-		if found.reason = e.lacking(u, list, need); found.reason != "" {
-			break
-		}
+	report, err := e.report(ctx, &rsyncpb.ReportRequest{Deployment: d.id, Scope: rsyncpb.ReportRequest_SCOPE_NEED, App: need.App, Live: need.Ready})
+	if err != nil {
+		return "", err
+	}
+	if lacking := report.GetClusters(); len(lacking) > 0 {
+		found.reason = slices.MinFunc(lacking, func(a, b *rsyncpb.ClusterReport) int { return cmp.Compare(a.GetCluster(), b.GetCluster()) }).GetReason()
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if d.want.Generation == v.want.Generation {
+	if d.want.Generation == report.GetGeneration() {
 		if d.needs == nil {
 			d.needs = map[revision.Need]finding{}
 		}
@@ -78,7 +74,7 @@ func (e *engine) lacking(u unitView, list revision.List, need revision.Need) str
 	if i < 0 || !need.Ready {
 		return ""
 	}
-	for _, s := range u.sightings(e.health, list, e.clusters.contact(u.access()).Err) {
+	for _, s := range u.sightings(e.health, list, e.unseen(u)) {
 		if o := s.GetObject(); o.GetApp() == need.App && s.GetState() != rsyncpb.Sighting_STATE_READY && s.GetReason() != toBeDeleted {
 			return fmt.Sprintf("waiting for app %s to be ready on cluster %s: %s %s: %s", need.App, u.cluster, o.GetKind(), o.GetName(), s.GetReason())
 		}

@@ -66,3 +66,15 @@ func (p *pool) contact(cluster tree.Access) kube.Contact {
 	}
 	return kube.Contact{}
 }
+
+// drop closes the connections that match, and are not in use.
+func (p *pool) drop(match func(tree.Access) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for access, c := range p.connections {
+		if match(access) {
+			c.Close()
+			delete(p.connections, access)
+		}
+	}
+}

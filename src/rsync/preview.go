@@ -1,6 +1,7 @@
 package rsync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,17 +39,48 @@ type preview struct {
 	diffs sync.Map
 }
 
-func (e *engine) preview(ctx context.Context, id string, w want, drafts *revision.Reader) ([]*rsyncpb.ClusterPreview, error) {
-	p := &preview{engine: e, id: id, want: w, drafts: drafts}
-	units := map[tree.Cluster]unitView{}
-	current, _ := e.view(id)
+// preview answers for all shards. It cannot do without a replica, which alone
+// knows who else holds the objects of its clusters.
+func (e *engine) preview(ctx context.Context, request *rsyncpb.PreviewRequest, w want) (*rsyncpb.PreviewResponse, error) {
+	unsaved := map[store.BlobID][]byte{}
+	for id, data := range request.GetBlobs() {
+		unsaved[store.BlobID(id)] = data
+	}
+	p := &preview{engine: e, id: request.GetWant().GetDeployment(), want: w, drafts: e.revisions.With(unsaved)}
+	current := e.view(p.id)
+	clusters, err := p.own(ctx, current)
+	response := &rsyncpb.PreviewResponse{Clusters: clusters, Shards: uint64(current.shards)}
+	if err != nil || request.GetOwnShards() {
+		return response, err
+	}
+	share := &rsyncpb.PreviewRequest{Want: request.GetWant(), Blobs: request.GetBlobs(), OwnShards: true}
+	missing := gather(ctx, e.peers, ^current.shards, func(ctx context.Context, peer rsyncpb.RsyncClient) (*rsyncpb.PreviewResponse, error) {
+		return peer.Preview(ctx, share)
+	}, func(answer *rsyncpb.PreviewResponse, shards shardSet) {
+		for _, cluster := range answer.GetClusters() {
+			if shards.covers(cluster.GetCluster()) {
+				response.Clusters = append(response.Clusters, cluster)
+			}
+		}
+	})
+	if missing != 0 {
+		return nil, errSharing
+	}
+	slices.SortFunc(response.Clusters, func(a, b *rsyncpb.ClusterPreview) int { return cmp.Compare(a.GetCluster()+"/", b.GetCluster()+"/") })
+	return response, nil
+}
+
+func (p *preview) own(ctx context.Context, current view) ([]*rsyncpb.ClusterPreview, error) {
+	w, units := p.want, map[tree.Cluster]unitView{}
 	for _, u := range current.units {
 		if w.Waiting[u.cluster] == nil {
 			units[u.cluster] = u
 		}
 	}
 	for cluster := range w.Goals {
-		units[cluster] = unitView{cluster: cluster, ledger: units[cluster].ledger}
+		if current.shards.has(shardOf(cluster)) {
+			units[cluster] = unitView{cluster: cluster, ledger: units[cluster].ledger}
+		}
 	}
 	previews := make([]*rsyncpb.ClusterPreview, len(units))
 	group, ctx := errgroup.WithContext(ctx)
@@ -88,7 +120,7 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 		changes = plan.Forecast(u.ledger.Inventory, wanted, course, plan.Live{})
 	}
 	for _, change := range changes {
-		described, err := p.describe(ctx, change, round)
+		described, err := p.word(ctx, change, round)
 		if err != nil {
 			return nil, err
 		}
@@ -143,8 +175,8 @@ var (
 	}
 )
 
-// describe puts a change in words. round is nil if the cluster did not answer.
-func (p *preview) describe(ctx context.Context, c plan.Change, round *kube.Round) (described *rsyncpb.Change, err error) {
+// word puts a change in words. round is nil if the cluster did not answer.
+func (p *preview) word(ctx context.Context, c plan.Change, round *kube.Round) (described *rsyncpb.Change, err error) {
 	described = &rsyncpb.Change{Object: objectOf(c.ID, c.Item.App, c.Item.APIVersion), Action: actions[c.Action], Restart: restarts[c.Restart], Event: c.Event}
 	for _, pod := range c.Pods {
 		described.Pods = append(described.Pods, pod.Name)

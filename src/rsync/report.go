@@ -5,81 +5,158 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
-	"emco/src/internal/store"
-	"emco/src/internal/tree"
 	"emco/src/rsync/internal/plan"
 )
 
-// view is a deployment at one moment.
-type view struct {
-	want  want
-	units []unitView
-}
+// peerTimeout is how long another replica gets before its stored ledgers answer for it.
+const peerTimeout = 2 * time.Second
 
-type unitView struct {
-	cluster tree.Cluster
-	tenant  store.Key
-	goal    goal
-	ledger  ledger
-	done    bool
-	trouble string
-	// waiting has the apps of a cluster whose goal is not known yet.
-	waiting []string
-}
-
-func (u unitView) access() tree.Access { return tree.Access{Cluster: u.cluster, Tenant: u.tenant} }
-
-func (e *engine) view(id string) (view, bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	d := e.deployments[id]
-	if d == nil {
-		return view{}, false
+// report answers for all shards: from memory, from the other replicas, and for
+// the rest from etcd.
+func (e *engine) report(ctx context.Context, request *rsyncpb.ReportRequest) (*rsyncpb.ReportResponse, error) {
+	id := request.GetDeployment()
+	if err := e.catchUp(ctx, id, request.GetGeneration()); err != nil {
+		return nil, err
 	}
-	v := view{want: d.want}
-	for _, u := range d.units {
-		v.units = append(v.units, unitView{
-			cluster: u.cluster, tenant: d.want.Tenant, goal: u.goal(), ledger: u.ledger, done: u.done(), trouble: u.trouble, waiting: d.want.Waiting[u.cluster],
+	v := e.view(id)
+	if v.want.Generation == 0 || v.want.forgotten() {
+		return nil, errUnknown
+	}
+	response := &rsyncpb.ReportResponse{Generation: v.want.Generation, Shards: uint64(v.shards)}
+	if !request.GetOwnShards() && v.shards != allShards {
+		share := proto.CloneOf(request)
+		share.OwnShards, share.Generation = true, v.want.Generation
+		missing := gather(ctx, e.peers, ^v.shards, func(ctx context.Context, peer rsyncpb.RsyncClient) (*rsyncpb.ReportResponse, error) {
+			ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+			defer cancel()
+			answer, err := peer.Report(ctx, share)
+			if answer.GetGeneration() != v.want.Generation {
+				return nil, cmp.Or(err, errMoving)
+			}
+			return answer, nil
+		}, func(answer *rsyncpb.ReportResponse, shards shardSet) {
+			for _, report := range answer.GetClusters() {
+				if shards.covers(report.GetCluster()) {
+					response.Clusters = append(response.Clusters, report)
+				}
+			}
 		})
+		// Progress releases addresses, and a stored ledger does not show a round that has just begun.
+		if missing != 0 && request.GetScope() == rsyncpb.ReportRequest_SCOPE_PROGRESS {
+			return nil, errSharing
+		}
+		if err := e.addStored(ctx, &v, id, missing); err != nil {
+			return nil, err
+		}
 	}
-	return v, true
-}
-
-func (e *engine) report(ctx context.Context, v view, live bool) (*rsyncpb.ReportResponse, error) {
-	response := &rsyncpb.ReportResponse{Generation: v.want.Generation}
 	for _, u := range v.units {
-		report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done, Reason: u.trouble}
-		contact := e.clusters.contact(u.access())
-		switch {
-		case contact.Err != nil:
-			report.Connectivity, report.Reason = rsyncpb.ClusterReport_CONNECTIVITY_RETRYING, contact.Err.Error()
-		case contact.Tried:
-			report.Connectivity = rsyncpb.ClusterReport_CONNECTIVITY_AVAILABLE
+		report, err := e.reportOn(ctx, request, v.want, u)
+		if err != nil {
+			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(u.ledger.Inventory.Apps)) {
-			if u.ledger.Inventory.Apps[name].Installed {
-				report.Installed = append(report.Installed, name)
-			}
+		if report != nil {
+			response.Clusters = append(response.Clusters, report)
 		}
-		if (!u.done || live) && u.waiting == nil {
-			list, err := e.revisions.List(ctx, u.goal.List)
-			if err != nil {
-				return nil, err
-			}
-			report.Objects = u.differences(list)
-			if live {
-				report.Sightings = u.sightings(e.health, list, contact.Err)
-			}
-		}
-		if len(v.want.Goals)+len(v.want.Waiting) == 0 {
-			report.Objects = append(report.Objects, u.kept()...)
-		}
-		response.Clusters = append(response.Clusters, report)
 	}
 	return response, nil
+}
+
+// reportOn returns nil for a unit that is outside the request's scope.
+func (e *engine) reportOn(ctx context.Context, request *rsyncpb.ReportRequest, w want, u unitView) (*rsyncpb.ClusterReport, error) {
+	report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done}
+	switch request.GetScope() {
+	case rsyncpb.ReportRequest_SCOPE_PROGRESS:
+		if report.Revisions = []string{u.ledger.Reached, u.ledger.Revision}; u.done {
+			return nil, nil
+		}
+	case rsyncpb.ReportRequest_SCOPE_NEED:
+		list, err := e.revisions.List(ctx, u.goal.List)
+		if err != nil {
+			return nil, err
+		}
+		if report.Reason = e.lacking(u, list, revision.Need{App: request.GetApp(), Ready: request.GetLive()}); report.GetReason() == "" {
+			return nil, nil
+		}
+	case rsyncpb.ReportRequest_SCOPE_INVENTORY:
+		if report.GetCluster() != request.GetCluster() {
+			return nil, nil
+		}
+		report.Objects = u.written()
+	case rsyncpb.ReportRequest_SCOPE_DIFFERENCES:
+		return report, e.describe(ctx, report, w, u, request.GetLive())
+	}
+	return report, nil
+}
+
+func (e *engine) describe(ctx context.Context, report *rsyncpb.ClusterReport, w want, u unitView, live bool) error {
+	if !u.done {
+		report.Reason = u.trouble
+	}
+	switch contact := e.clusters.contact(u.access()); {
+	case u.stored:
+	case contact.Err != nil:
+		report.Connectivity, report.Reason = rsyncpb.ClusterReport_CONNECTIVITY_RETRYING, contact.Err.Error()
+	case contact.Tried:
+		report.Connectivity = rsyncpb.ClusterReport_CONNECTIVITY_AVAILABLE
+	}
+	for _, name := range slices.Sorted(maps.Keys(u.ledger.Inventory.Apps)) {
+		if u.ledger.Inventory.Apps[name].Installed {
+			report.Installed = append(report.Installed, name)
+		}
+	}
+	if (!u.done || live) && u.waiting == nil {
+		list, err := e.revisions.List(ctx, u.goal.List)
+		if err != nil {
+			return err
+		}
+		report.Objects = u.differences(list)
+		if live {
+			report.Sightings = u.sightings(e.health, list, e.unseen(u))
+		}
+	}
+	if len(w.Goals)+len(w.Waiting) == 0 {
+		report.Objects = append(report.Objects, u.kept()...)
+	}
+	report.Drifted = u.drifted()
+	return nil
+}
+
+// unseen returns why the watches cannot tell how a unit's objects are doing, if they cannot.
+func (e *engine) unseen(u unitView) error {
+	if u.stored {
+		return errMoving
+	}
+	return e.clusters.contact(u.access()).Err
+}
+
+// written lists all that the inventory has, or may have, put on the cluster.
+func (u unitView) written() (reports []*rsyncpb.ObjectReport) {
+	items := u.ledger.Inventory.Clone().Hooks
+	maps.Copy(items, u.ledger.Inventory.Items)
+	for _, id := range slices.SortedFunc(maps.Keys(items), plan.ID.Compare) {
+		if item := items[id]; !item.Unwritten {
+			reports = append(reports, &rsyncpb.ObjectReport{Object: objectOf(id, item.App, item.APIVersion), State: rsyncpb.ObjectReport_STATE_KEPT})
+		}
+	}
+	return append(reports, u.kept()...)
+}
+
+func (u unitView) drifted() (reports []*rsyncpb.ObjectReport) {
+	inv := u.ledger.Inventory
+	for _, id := range slices.SortedFunc(maps.Keys(inv.Drift), plan.ID.Compare) {
+		if drift, item := inv.Drift[id], inv.Items[id]; drift.Stands() {
+			reports = append(reports, &rsyncpb.ObjectReport{
+				Object: objectOf(id, item.App, item.APIVersion), Manifest: string(item.Applied), Reason: drift.What + "; " + drift.Left,
+			})
+		}
+	}
+	return reports
 }
 
 // differences compares the inventory with the goal, which no round may have
@@ -106,7 +183,7 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 		id := u.identity(entry)
 		delete(rest, id)
 		if !inv.Items[id].Reached(entry.Manifest) {
-			add(id, &rsyncpb.ObjectReport{Object: objectOf(id, entry.App, entry.APIVersion), Manifest: string(entry.Manifest)})
+			add(id, &rsyncpb.ObjectReport{Object: objectOf(id, entry.App, entry.APIVersion), Manifest: string(entry.Manifest), Reason: inv.Drift[id].What})
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(rest), plan.ID.Compare) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/health"
+	"emco/src/rsync/internal/plan"
 )
 
 // Credentials gives the kubeconfig of a cluster.
@@ -27,68 +30,61 @@ type Credentials interface {
 	Kubeconfig(ctx context.Context, access tree.Access) ([]byte, error)
 }
 
+// Options are the settings of one replica.
+type Options struct {
+	Policy      kubeconfig.Policy
+	HookTimeout time.Duration
+	// Address is where the other replicas reach this one, and Dial how it reaches
+	// them. A replica without an address delivers only while it is alone.
+	Address string
+	Dial    func(address string) (*rsyncpb.Link, error)
+}
+
 // Service is the gRPC service. It answers while Run is working.
 type Service struct {
 	rsyncpb.UnimplementedRsyncServer
-
-	etcd        *etcd.Client
-	revisions   *revision.Reader
-	clusters    *pool
-	hookTimeout time.Duration
-	engine      atomic.Pointer[engine]
+	*engine
+	stop  context.CancelFunc
+	ready atomic.Bool
 }
 
 // New returns a service that keeps its state in etcd and reads manifests from blobs.
-func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, policy kubeconfig.Policy, hookTimeout time.Duration) *Service {
-	return &Service{etcd: state, revisions: revision.NewReader(blobs), clusters: newPool(credentials, policy), hookTimeout: hookTimeout}
+func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, options Options) *Service {
+	ctx, stop := context.WithCancel(context.Background())
+	clusters := newPool(credentials, options.Policy)
+	e := &engine{
+		ctx: ctx, etcd: state, revisions: revision.NewReader(blobs), clusters: clusters, hookTimeout: options.HookTimeout,
+		facts:       &facts{etcd: state, clusters: clusters},
+		peers:       &peers{self: options.Address, dial: options.Dial, links: map[string]*rsyncpb.Link{}},
+		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{},
+	}
+	e.wants, e.health = state.Mirror(wantsPrefix, e.mirrored), health.NewHub(ctx, clusters.get, e.noticed)
+	return &Service{engine: e, stop: stop}
 }
 
-// Run delivers until ctx ends. One process does so at a time: another one waits
-// for its lock, and takes over from the state in etcd.
+// Run delivers to this replica's share of the clusters until ctx ends, and then
+// hands them over.
 func (s *Service) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		if err := s.term(ctx); err != nil && ctx.Err() == nil {
-			slog.Warn("rsync cannot work, and will try again", "error", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
-		}
-	}
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer s.peers.set(nil)
+	defer s.stop()
+	loops.Go(func() {
+		persist(s.ctx, slog.LevelWarn, "follow what is wanted", func() error { return s.wants.Run(s.ctx) })
+	})
+	loops.Go(func() { s.collect(s.ctx) })
+	persist(ctx, slog.LevelWarn, "work", func() error {
+		defer s.ready.Store(false)
+		return s.participate(ctx, func() { s.ready.Store(true) })
+	})
 }
 
-func (s *Service) term(ctx context.Context) error {
-	lock, err := s.etcd.Lock(ctx, "rsync")
-	if err != nil {
-		return err
-	}
-	defer lock.Unlock()
-	e := newEngine(lock.Context(), state{s.etcd, lock.Held()}, s.revisions, s.clusters, s.hookTimeout)
-	if err := e.resume(); err != nil {
-		return err
-	}
-	s.engine.Store(e)
-	<-lock.Context().Done()
-	s.engine.Store(nil)
-	e.drain()
-	return context.Cause(lock.Context())
-}
-
-// Ready fails unless the service is delivering.
+// Ready fails until the service has taken up its share of the clusters.
 func (s *Service) Ready(context.Context) error {
-	if s.engine.Load() == nil {
-		return errWaiting
+	if !s.ready.Load() {
+		return errors.New("rsync is waiting for its locks in etcd")
 	}
 	return nil
-}
-
-var errWaiting = errors.New("rsync is waiting for its lock in etcd")
-
-func (s *Service) current() (*engine, error) {
-	if e := s.engine.Load(); e != nil {
-		return e, nil
-	}
-	return nil, unavailable(errWaiting)
 }
 
 // Want implements rsyncpb.RsyncServer.
@@ -97,60 +93,34 @@ func (s *Service) Want(_ context.Context, request *rsyncpb.WantRequest) (*rsyncp
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	e, err := s.current()
-	if err != nil {
-		return nil, err
-	}
-	return &rsyncpb.WantResponse{}, unavailable(e.want(request.GetDeployment(), want))
+	return &rsyncpb.WantResponse{}, unavailable(s.record(request.GetDeployment(), want))
 }
 
 // Forget implements rsyncpb.RsyncServer.
-func (s *Service) Forget(ctx context.Context, request *rsyncpb.ForgetRequest) (*rsyncpb.ForgetResponse, error) {
-	e, err := s.current()
-	if err != nil {
-		return nil, err
+func (s *Service) Forget(_ context.Context, request *rsyncpb.ForgetRequest) (*rsyncpb.ForgetResponse, error) {
+	remains := want{Generation: request.GetGeneration(), Forgotten: time.Now().UTC()}
+	if remains.Generation < 1 {
+		return nil, status.Error(codes.InvalidArgument, "a generation above zero is needed")
 	}
-	return &rsyncpb.ForgetResponse{}, unavailable(e.forget(ctx, request.GetDeployment()))
+	return &rsyncpb.ForgetResponse{}, unavailable(s.record(request.GetDeployment(), remains))
+}
+
+// Deployments implements rsyncpb.RsyncServer.
+func (s *Service) Deployments(ctx context.Context, _ *rsyncpb.DeploymentsRequest) (*rsyncpb.DeploymentsResponse, error) {
+	if err := s.wants.Sync(ctx); err != nil {
+		return nil, unavailable(err)
+	}
+	return &rsyncpb.DeploymentsResponse{Deployments: s.listDeployments()}, nil
 }
 
 // Follow implements rsyncpb.RsyncServer.
 func (s *Service) Follow(request *rsyncpb.FollowRequest, stream rsyncpb.Rsync_FollowServer) error {
-	e, err := s.current()
-	if err != nil {
-		return err
-	}
-	for {
-		progress, changed, ok := e.progress(request.GetDeployment())
-		if !ok {
-			return errUnknown
-		}
-		if err := stream.Send(progress); err != nil {
-			return err
-		}
-		// A message lists the unfinished clusters, so many mean fewer messages.
-		pause := time.After(time.Duration(len(progress.GetUnfinished())) * time.Millisecond)
-		select {
-		case <-changed:
-			<-pause
-		case <-e.ctx.Done():
-			return status.Error(codes.Unavailable, "rsync has stopped")
-		case <-stream.Context().Done():
-			return status.FromContextError(stream.Context().Err()).Err()
-		}
-	}
+	return unavailable(s.follow(stream.Context(), request, stream.Send))
 }
 
 // Report implements rsyncpb.RsyncServer.
 func (s *Service) Report(ctx context.Context, request *rsyncpb.ReportRequest) (*rsyncpb.ReportResponse, error) {
-	e, err := s.current()
-	if err != nil {
-		return nil, err
-	}
-	view, ok := e.view(request.GetDeployment())
-	if !ok {
-		return nil, errUnknown
-	}
-	report, err := e.report(ctx, view, request.GetLive())
+	report, err := s.report(ctx, request)
 	return report, unavailable(err)
 }
 
@@ -170,31 +140,17 @@ func (s *Service) Preview(ctx context.Context, request *rsyncpb.PreviewRequest) 
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	e, err := s.current()
-	if err != nil {
-		return nil, err
-	}
-	unsaved := map[store.BlobID][]byte{}
-	for id, data := range request.GetBlobs() {
-		unsaved[store.BlobID(id)] = data
-	}
-	clusters, err := e.preview(ctx, request.GetWant().GetDeployment(), want, s.revisions.With(unsaved))
-	return &rsyncpb.PreviewResponse{Clusters: clusters}, unavailable(err)
+	response, err := s.preview(ctx, request, want)
+	return response, unavailable(err)
 }
 
 // Facts implements rsyncpb.RsyncServer.
 func (s *Service) Facts(ctx context.Context, request *rsyncpb.FactsRequest) (*rsyncpb.FactsResponse, error) {
-	e, err := s.current()
+	clusters, err := parseClusters(request.GetClusters())
 	if err != nil {
-		return nil, err
+		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	clusters := make([]tree.Cluster, len(request.GetClusters()))
-	for i, name := range request.GetClusters() {
-		if clusters[i], err = tree.ParseCluster(name); err != nil {
-			return nil, status.Error(codes.InvalidArgument, err.Error())
-		}
-	}
-	return e.factsOf(ctx, clusters, store.Key(request.GetTenant())), nil
+	return s.facts.of(ctx, clusters, store.Key(request.GetTenant())), nil
 }
 
 // Lookup implements rsyncpb.RsyncServer.
@@ -231,8 +187,8 @@ func (s *Service) Sign(ctx context.Context, request *rsyncpb.SignRequest) (*rsyn
 var errUnknown = status.Error(codes.NotFound, "rsync does not know this deployment")
 
 func unavailable(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, errUnknown) {
+		return err
 	}
 	return status.Error(codes.Unavailable, err.Error())
 }

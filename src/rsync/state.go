@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -20,7 +23,7 @@ import (
 const (
 	wantsPrefix   = "/emco/rsync/wants/"   // + deployment
 	factsPrefix   = "/emco/rsync/facts/"   // + cluster
-	ledgersPrefix = "/emco/rsync/ledgers/" // + deployment/cluster
+	ledgersPrefix = "/emco/rsync/ledgers/" // + shard/deployment/cluster
 )
 
 // want is what a deployment wants. It is never changed, only replaced.
@@ -31,11 +34,32 @@ type want struct {
 	Tenant     store.Key             `json:"tenant,omitempty"`
 	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
 	// Waiting has the apps of the clusters whose goal is not known yet.
-	Waiting  map[tree.Cluster][]string `json:"waiting,omitempty"`
-	Rollback bool                      `json:"rollback,omitempty"`
-	NoHooks  bool                      `json:"noHooks,omitempty"`
-	Attempt  int64                     `json:"attempt,omitempty"`
-	Stopped  bool                      `json:"stopped,omitempty"`
+	Waiting     map[tree.Cluster][]string `json:"waiting,omitempty"`
+	Rollback    bool                      `json:"rollback,omitempty"`
+	NoHooks     bool                      `json:"noHooks,omitempty"`
+	Attempt     int64                     `json:"attempt,omitempty"`
+	Stopped     bool                      `json:"stopped,omitempty"`
+	ReportDrift bool                      `json:"reportDrift,omitempty"`
+	Abandoned   []tree.Cluster            `json:"abandoned,omitempty"`
+	// Forgotten marks what remains of a want for a while, so that a late copy of
+	// an old call cannot bring the deployment back.
+	Forgotten time.Time `json:"forgotten,omitzero"`
+}
+
+func (w want) forgotten() bool { return !w.Forgotten.IsZero() }
+
+func (w want) supersedes(old want) bool {
+	return w.Generation > old.Generation || (w.Generation == old.Generation && w.forgotten() && !old.forgotten())
+}
+
+// discards reports whether the inventory of a cluster is to be dropped.
+func (w want) discards(cluster tree.Cluster) bool {
+	return w.forgotten() || slices.Contains(w.Abandoned, cluster)
+}
+
+// reachedBy reports whether a ledger says that its cluster is as wanted.
+func (w want) reachedBy(cluster tree.Cluster, l ledger) bool {
+	return l.Goal == w.Goals[cluster] && (l.Done || l.blank()) && w.Waiting[cluster] == nil
 }
 
 // goal is what is wanted on one cluster. The zero value wants nothing.
@@ -64,11 +88,15 @@ func wantOf(request *rsyncpb.WantRequest) (want, error) {
 	w := want{
 		Generation: request.GetGeneration(), Revision: request.GetRevision(), Owner: store.Key(request.GetOwner()),
 		Stopped: request.GetStopped(), NoHooks: request.GetNoHooks(), Rollback: request.GetRollback(), Attempt: request.GetAttempt(),
-		Tenant: store.Key(request.GetTenant()),
-		Goals:  map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
+		Tenant: store.Key(request.GetTenant()), ReportDrift: request.GetReportDrift(),
+		Goals: map[tree.Cluster]goal{}, Waiting: map[tree.Cluster][]string{},
 	}
 	if id := request.GetDeployment(); id == "" || strings.ContainsAny(id, "/-") || w.Generation < 1 {
 		return w, errors.New("a deployment needs an id without '/' or '-', and a generation above zero")
+	}
+	var err error
+	if w.Abandoned, err = parseClusters(request.GetAbandoned()); err != nil {
+		return w, err
 	}
 	for _, target := range request.GetTargets() {
 		cluster, err := tree.ParseCluster(target.GetCluster())
@@ -87,35 +115,62 @@ func wantOf(request *rsyncpb.WantRequest) (want, error) {
 	return w, nil
 }
 
-// state is rsync's part of etcd. Writes fail once the lock is lost.
-type state struct {
-	etcd  *etcd.Client
-	fence clientv3.Cmp
+func parseClusters(names []string) (clusters []tree.Cluster, err error) {
+	clusters = make([]tree.Cluster, len(names))
+	for i, name := range names {
+		if clusters[i], err = tree.ParseCluster(name); err != nil {
+			return nil, err
+		}
+	}
+	return clusters, nil
 }
+
+func ledgersOf(shard int) string { return fmt.Sprintf("%s%02d/", ledgersPrefix, shard) }
 
 func ledgerKey(deployment string, cluster tree.Cluster) string {
-	return ledgersPrefix + deployment + "/" + cluster.String()
+	return ledgersOf(shardOf(cluster)) + deployment + "/" + cluster.String()
 }
 
-func put[T want | ledger | kube.Facts](ctx context.Context, s state, key string, value T) error {
+type stored interface{ want | ledger | kube.Facts }
+
+func put[T stored](ctx context.Context, db *etcd.Client, key string, value T, fence clientv3.Cmp) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return s.etcd.PutValue(ctx, key, data, s.fence)
+	return db.PutValue(ctx, key, data, fence)
 }
 
-func (s state) delete(ctx context.Context, key string) error {
-	return s.etcd.DeleteValue(ctx, key, s.fence)
+// get reads a value, which is blank if there is none. unchanged is a fence for replacing it.
+func get[T stored](ctx context.Context, db *etcd.Client, key string) (value T, unchanged clientv3.Cmp, err error) {
+	data, unchanged, err := db.Value(ctx, key)
+	if err == nil {
+		value, err = decode[T](key, data)
+	}
+	return value, unchanged, err
 }
 
-// each visits the values below prefix, by the rest of their keys.
-func each[T want | ledger | kube.Facts](ctx context.Context, s state, prefix string, visit func(name string, value T) error) error {
-	return s.etcd.Values(ctx, prefix, func(key string, data []byte) error {
-		var value T
-		if err := json.Unmarshal(data, &value); err != nil {
-			return fmt.Errorf("%s in etcd: %w", key, err)
+func decode[T stored](key string, data []byte) (value T, err error) {
+	if data == nil {
+		return value, nil
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fmt.Errorf("%s in etcd: %w", key, err)
+	}
+	return value, nil
+}
+
+// eachLedger visits the stored ledgers below prefix.
+func eachLedger(ctx context.Context, db *etcd.Client, prefix string, visit func(deployment string, cluster tree.Cluster, l ledger)) error {
+	return db.Values(ctx, prefix, func(key string, data []byte) error {
+		l, err := decode[ledger](key, data)
+		if err != nil {
+			return err
 		}
-		return visit(strings.TrimPrefix(key, prefix), value)
+		cluster, err := tree.ParseCluster(path.Base(key))
+		if err == nil {
+			visit(path.Base(path.Dir(key)), cluster, l)
+		}
+		return err
 	})
 }

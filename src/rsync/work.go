@@ -31,7 +31,11 @@ func (e *engine) work(u *unit) {
 		if !ok {
 			return
 		}
-		progress, err := e.round(e.ctx, u, w)
+		step := e.round
+		if w.discards(u.cluster) {
+			step = e.discard
+		}
+		progress, err := step(u.shard.ctx, u, w)
 		longest := e.conclude(u, err)
 		if progress && err == nil {
 			pause = firstPause
@@ -42,7 +46,7 @@ func (e *engine) work(u *unit) {
 			pause = min(pause*3/2, longest)
 		case <-u.wake:
 			pause = firstPause
-		case <-e.ctx.Done():
+		case <-u.shard.ctx.Done():
 		}
 	}
 }
@@ -52,17 +56,17 @@ func (e *engine) next(u *unit) (want, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	d := u.deployment
-	if e.ctx.Err() == nil && !u.paused() && !u.reached() {
+	if u.shard.ctx.Err() == nil && u.due() {
+		u.aim = u.goal()
 		return d.want, true
 	}
 	u.working = false
 	if u.reached() {
-		e.learnLater(u.access())
-		u.trouble = ""
-		if u.ledger.blank() {
-			delete(d.units, u.cluster)
+		if u.trouble = ""; !u.ledger.blank() {
+			e.facts.learnLater(e.ctx, u.access())
 		}
 	}
+	e.dismiss(u)
 	d.announce()
 	return want{}, false
 }
@@ -72,7 +76,7 @@ func (e *engine) conclude(u *unit, err error) time.Duration {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err != nil {
-		if u.trouble == "" && e.ctx.Err() == nil {
+		if u.trouble == "" && u.shard.ctx.Err() == nil {
 			slog.Warn("delivery is held up", "deployment", u.deployment.id, "cluster", u.cluster, "error", err)
 		}
 		u.trouble = err.Error()
@@ -87,6 +91,11 @@ func (e *engine) conclude(u *unit, err error) time.Duration {
 	return waitingPause
 }
 
+// discard drops a unit's ledger, and leaves its cluster alone.
+func (e *engine) discard(ctx context.Context, u *unit, _ want) (progress bool, err error) {
+	return true, e.save(ctx, u, want{}, plan.Inventory{}, situation{})
+}
+
 // round looks, plans, stores the inventory, takes the steps, and stores it again.
 func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err error) {
 	g := w.Goals[u.cluster]
@@ -99,36 +108,52 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 		return false, err
 	}
 	before, wanted, round := s.inventory, s.wanted, s.cluster.Round(u.deployment.id, e.revisions)
+	course := plan.Course{
+		Releases: s.releases, Rollback: w.Rollback, NoHooks: w.NoHooks, Attempt: w.Attempt, ReportDrift: w.ReportDrift,
+		Now: time.Now().UTC(), HookTimeout: e.hookTimeout,
+	}
+	examined, err := e.examine(ctx, u, round, s, course)
+	if err != nil {
+		return false, err
+	}
 	live, err := round.Observe(ctx, before, wanted, plan.Survey(before, wanted))
 	if err != nil {
 		return false, err
 	}
 	live.Holders = e.claim(u, before, wanted)
-	unmet, err := e.unmet(ctx, u.deployment, before, s.releases)
-	if err != nil {
+	if course.Unmet, err = e.unmet(ctx, u.deployment, before, s.releases); err != nil {
 		return false, err
 	}
-	course := plan.Course{Releases: s.releases, Rollback: w.Rollback, NoHooks: w.NoHooks, Attempt: w.Attempt, Unmet: unmet, Now: time.Now().UTC(), HookTimeout: e.hookTimeout}
 	p := plan.Next(before, wanted, course, live)
 	if err := e.save(ctx, u, w, p.Inventory, s); err != nil {
 		return false, err
 	}
 
+	e.closeCases(u, examined)
 	var sendErr error
 	superseded := func() bool {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		return u.goal() != g || u.paused()
+		return u.goal() != g || u.paused() || u.shard.lock.Lapsed()
 	}
 	progress = p.Execute(func(steps []plan.Step) []plan.Outcome {
 		outcomes := make([]plan.Outcome, len(steps))
 		if sendErr == nil && len(steps) > 0 {
 			outcomes, sendErr = round.Send(ctx, steps, superseded)
 		}
+		for _, outcome := range outcomes {
+			if outcome.Done {
+				writes.Inc()
+			}
+		}
 		return outcomes
 	})
 	progress = progress || p.Inventory.Done(wanted, s.releases) || len(p.Inventory.Items) < len(before.Items)
-	return progress, cmp.Or(e.save(ctx, u, w, p.Inventory, s), sendErr)
+	err = e.save(ctx, u, w, p.Inventory, s)
+	if len(p.Batches) > 0 {
+		e.wrote(u)
+	}
+	return progress, cmp.Or(err, sendErr)
 }
 
 // situation is a goal and an inventory, by the identities that their cluster gives.
@@ -197,9 +222,9 @@ func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, 
 	switch key := ledgerKey(u.deployment.id, u.cluster); {
 	case l.Goal == old.Goal && l.Done == old.Done && reflect.DeepEqual(l.Inventory, old.Inventory.Clone()):
 	case l.blank():
-		err = e.state.delete(ctx, key)
+		err = e.etcd.DeleteValue(ctx, key, u.shard.lock.Held())
 	default:
-		err = put(ctx, e.state, key, l)
+		err = put(ctx, e.etcd, key, l, u.shard.lock.Held())
 	}
 	if err != nil {
 		return err

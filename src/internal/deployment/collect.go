@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -17,18 +18,23 @@ const (
 	grace = time.Hour
 )
 
-// Collect deletes unused blobs, now and periodically, until ctx ends.
+// Collect removes what crashes have left, and unused blobs, now and periodically,
+// until ctx ends.
 func (m *Manager) Collect(ctx context.Context) {
 	for {
-		if n, err := m.sweep(ctx, time.Now().Add(-grace)); err != nil && ctx.Err() == nil {
-			slog.Warn("cannot collect unused blobs", "error", err)
-		} else if n > 0 {
+		n, err := m.sweep(ctx, time.Now().Add(-grace))
+		if n > 0 {
 			slog.Info("collected unused blobs", "count", n)
+		}
+		pause := sweepEvery
+		if err = errors.Join(err, m.reconcile(ctx)); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot collect leftovers", "error", err)
+			pause = time.Minute
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(sweepEvery):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -81,6 +87,11 @@ func mark(ctx context.Context, revisions *revision.Reader, id store.BlobID, used
 		used[id] = true
 		for _, entry := range list.Entries {
 			used[entry.Manifest] = true
+		}
+		for _, release := range list.Releases {
+			for _, hook := range release.Hooks {
+				used[hook.Manifest] = true
+			}
 		}
 	}
 	return nil

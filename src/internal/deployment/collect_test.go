@@ -50,7 +50,7 @@ func TestTheSweepDeletesACollectedRevisionExceptWhatItShares(t *testing.T) {
 	assert.Zero(t, f.sweepAll(), "the cluster still has the first revision")
 
 	require.NoError(t, f.settle(t.Context(), owner, f.load(owner).Run))
-	assert.Equal(t, 5, f.sweepAll(), "its root, list, input and changes, and the manifest of old")
+	assert.Equal(t, 6, f.sweepAll(), "its root, list, input and changes, its hook, and the manifest of old")
 	assert.Len(t, f.stored(first...), 1, "the manifest of shared")
 	assert.Equal(t, second, f.stored(second...))
 }

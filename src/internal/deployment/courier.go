@@ -135,7 +135,7 @@ func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := m.rsync.Follow(ctx, &rsyncpb.FollowRequest{Deployment: run.ID})
+	stream, err := m.rsync.Follow(ctx, &rsyncpb.FollowRequest{Deployment: run.ID, Generation: run.Generation})
 	for err == nil {
 		var progress *rsyncpb.Progress
 		if progress, err = stream.Recv(); err != nil {
@@ -167,8 +167,12 @@ func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
 	request := &rsyncpb.WantRequest{
 		Deployment: l.Run.ID, Generation: l.Run.Generation, Revision: l.Current().Instance,
 		Owner: string(l.Owner), Targets: targetsOf(content), Stopped: l.Run.Stopped, NoHooks: l.Run.NoHooks,
-		Tenant: string(l.Run.Tenant), Attempt: l.Run.Attempt, Rollback: l.Run.Rollback,
+		Tenant: string(l.Run.Tenant), Attempt: l.Run.Attempt, Rollback: l.Run.Rollback, ReportDrift: content.ReportDrift,
 	}
+	for cluster := range l.Run.Abandoned {
+		request.Abandoned = append(request.Abandoned, cluster.String())
+	}
+	request.Targets = slices.DeleteFunc(request.Targets, func(t *rsyncpb.Target) bool { return slices.Contains(request.GetAbandoned(), t.GetCluster()) })
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err = m.rsync.Want(ctx, request, grpc.WaitForReady(true))
@@ -213,7 +217,7 @@ func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
 			kept[cluster] = append(kept[cluster], objectOf(object))
 		}
 	}
-	// From here on a new request must not interrupt: nobody else would call Forget.
+	// From here on a new request must not interrupt, or only Collect would call Forget.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	if err := m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Settled, l.Run.Leaving, l.Run.Kept = true, nil, kept }); err != nil {
@@ -222,7 +226,7 @@ func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
 	// A request that came first has taken the run up again.
 	l, err := m.Load(ctx, owner)
 	if err == nil && (l.ended() || l.Run.ID != run.ID) {
-		_, err = m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: run.ID})
+		_, err = m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: run.ID, Generation: run.Generation})
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,6 +105,9 @@ func (f *fixture) wanting(blobs *[]store.BlobID, names ...string) func(context.C
 				Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}},
 			}})
 		}
+		share.Apps, share.Hooks = []string{"web"}, []*revision.Object{{App: "web", Manifest: &unstructured.Unstructured{
+			Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "hook-" + strings.Join(names, "-")}},
+		}}}
 		inputs, err := json.Marshal(names)
 		require.NoError(f.t, err)
 		chart, changes := f.blob("the chart of "+string(inputs)), f.blob("the changes of "+string(inputs))

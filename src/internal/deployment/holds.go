@@ -161,7 +161,7 @@ func (m *Manager) Retire(ctx context.Context, owner store.Key) error {
 		return err
 	}
 	if !l.ended() {
-		if _, err := m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: l.Run.ID}); err != nil {
+		if _, err := m.rsync.Forget(ctx, &rsyncpb.ForgetRequest{Deployment: l.Run.ID, Generation: l.Run.Generation}); err != nil {
 			return fault.Unavailable.Errorf("rsync cannot give up the termination: %s", status.Convert(err).Message())
 		}
 		fault.Warn(ctx, "the termination did not finish: objects labelled %s=%s-<app> may remain on the clusters", revision.Label, l.Run.ID)

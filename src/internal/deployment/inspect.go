@@ -65,6 +65,14 @@ func (m *Manager) Fetch(ctx context.Context, cluster tree.Access, objects []Obje
 }
 
 func (m *Manager) inspect(ctx context.Context, l *Lifecycle, instance string, live bool) (Snapshot, error) {
+	s, err := m.survey(ctx, l, instance, live)
+	if l.Run != nil && s.Revision.Instance == l.Current().Instance {
+		s.abandon(l.Run)
+	}
+	return s, err
+}
+
+func (m *Manager) survey(ctx context.Context, l *Lifecycle, instance string, live bool) (Snapshot, error) {
 	asked := instance
 	if instance = cmp.Or(instance, l.last().Instance); instance == "" {
 		return Snapshot{}, nil
@@ -104,7 +112,7 @@ func (m *Manager) inspect(ctx context.Context, l *Lifecycle, instance string, li
 		}
 		if now.version != l.version || now.handedOver { // it may be l that is behind
 			*l = *now
-			return m.inspect(ctx, l, asked, live)
+			return m.survey(ctx, l, asked, live)
 		}
 	}
 	if err != nil {
@@ -132,12 +140,14 @@ func (l *Lifecycle) outcomeOf(instance string) Phase {
 
 var errBehind = errors.New("the request is stored, and on its way to rsync")
 
+func unknown(err error) bool { return status.Code(err) == codes.NotFound }
+
 // report asks rsync about run, by cluster.
 func (m *Manager) report(ctx context.Context, run *Run, live bool) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID, Live: live})
-	if err != nil && status.Code(err) != codes.NotFound {
+	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID, Generation: run.Generation, Live: live})
+	if err != nil && !unknown(err) {
 		return nil, fmt.Errorf("rsync cannot be asked: %s", status.Convert(err).Message())
 	}
 	if response.GetGeneration() != run.Generation {
@@ -158,11 +168,8 @@ func (m *Manager) report(ctx context.Context, run *Run, live bool) (map[tree.Clu
 func (m *Manager) withoutReport(ctx context.Context, l *Lifecycle, s Snapshot, cause error) (Snapshot, error) {
 	s.Reason = cause.Error()
 	if errors.Is(cause, errBehind) {
-		if l.Run.Settled { // rsync has lost its state, and must be told again
-			defer m.wake(l.Owner)
-			if err := m.amend(ctx, l.Owner, l.Run, func(l *Lifecycle) { l.Run.Settled = false }); err != nil {
-				return s, err
-			}
+		if err := m.remind(ctx, l); err != nil {
+			return s, err
 		}
 	} else if l.Run.Settled && !l.Run.Stopped {
 		return m.list(ctx, s, ObjectApplied)

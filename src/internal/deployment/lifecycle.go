@@ -110,6 +110,9 @@ type Run struct {
 	Lagging []string `json:"lagging,omitempty"`
 	// Kept are the objects that termination left behind on purpose.
 	Kept map[tree.Cluster][]Object `json:"kept,omitempty"`
+	// Abandoned are the clusters that were given up, with what was left on them.
+	// They are so until a revision places something there again.
+	Abandoned map[tree.Cluster][]Object `json:"abandoned,omitempty"`
 }
 
 // State returns the state of the last action.
@@ -198,6 +201,9 @@ func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revi
 		}
 	}
 	l.Run.Local = l.Run.Local && len(content.Targets) == 0
+	for _, target := range content.Targets {
+		delete(l.Run.Abandoned, target.Cluster)
+	}
 	l.Run.move(r.Content, content)
 	l.Run.Attempt, l.Run.Rollback = l.Run.Attempt+1, rollback
 	l.Revisions = append(l.Revisions, r)
@@ -258,6 +264,7 @@ func (r *Run) move(wanted store.BlobID, content revision.Content) {
 	r.Generation++
 	r.NoHooks = false
 	r.Wanted, r.Holds, r.Stopped, r.Settled = wanted, holds, false, r.Local
+	r.release(content)
 }
 
 // newID returns a random 63-bit number, which is what EMCO's clients expect.

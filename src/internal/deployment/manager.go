@@ -176,6 +176,9 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 		for _, hold := range slices.Concat(l.Run.Holds, l.Run.Leaving) {
 			record.Refs = append(record.Refs, held+hold.Key)
 		}
+		for cluster := range l.Run.Abandoned {
+			record.Refs = append(record.Refs, abandoned+cluster.Key())
+		}
 		if l.Run.Incomplete && !l.Run.Stopped {
 			record.Refs = append(record.Refs, incomplete)
 		}

@@ -97,6 +97,8 @@ type Object struct {
 	Readiness Readiness `json:"-"`
 	Present   bool      `json:"-"`
 	Reason    string    `json:"reason,omitempty"`
+	// Drift says what somebody has done to the object, and why that stands.
+	Drift string `json:"-"`
 }
 
 // merge lays rsync's report over the revision's objects.
@@ -138,6 +140,7 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 		for _, sighting := range r.GetSightings() {
 			c.Sightings = append(c.Sightings, sightingOf(sighting))
 		}
+		c.markDrift(r.GetDrifted())
 		if !r.GetDone() {
 			behind++
 			failure = cmp.Or(failure, c.first(ObjectFailed))
@@ -153,6 +156,22 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 	}
 	if run.Stopped {
 		s.Reason = "the work was stopped; " + cmp.Or(s.Reason, "the clusters had just caught up")
+	}
+}
+
+func (c *Cluster) markDrift(reports []*rsyncpb.ObjectReport) {
+	for _, report := range reports {
+		drifted := objectOf(report)
+		for i, o := range c.Objects {
+			if o.Manifest == drifted.Manifest {
+				c.Objects[i].Drift = drifted.Reason
+			}
+		}
+		for i, o := range c.Sightings {
+			if o.Kind == drifted.Kind && o.Namespace == drifted.Namespace && o.Name == drifted.Name {
+				c.Sightings[i].Drift = drifted.Reason
+			}
+		}
 	}
 }
 

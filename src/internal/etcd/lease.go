@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -29,6 +30,7 @@ type lease struct {
 	id      clientv3.LeaseID
 	ctx     context.Context // ends when the lease can no longer be relied on
 	end     context.CancelCauseFunc
+	expires atomic.Pointer[time.Time]
 	revoked chan struct{}
 	untidy  chan struct{} // asks for a deletion of unwanted keys now
 
@@ -47,6 +49,7 @@ func keepLease(client *clientv3.Client, id clientv3.LeaseID, asked time.Time) *l
 		wanted:  map[string]bool{},
 	}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
+	l.expires.Store(new(asked.Add(leaseTTL)))
 	go l.tidy()
 	go func() {
 		l.renew(asked)
@@ -73,6 +76,7 @@ func (l *lease) renew(asked time.Time) {
 		_, err := l.client.KeepAliveOnce(ctx, l.id)
 		cancel()
 		if err == nil {
+			l.expires.Store(new(asked.Add(leaseTTL)))
 			expiry.Reset(time.Until(asked.Add(leaseTTL)))
 		} else if errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			l.end(errLeaseLost)

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -22,6 +25,7 @@ var ErrFenced = fault.Unavailable.Errorf("the lock in etcd is no longer held")
 // prefix, and the oldest key holds it.
 type Lock struct {
 	client   *Client
+	lease    *lease
 	key      string
 	revision int64 // at which key was created
 
@@ -50,7 +54,7 @@ func (c *Client) lock(ctx context.Context, name string) (*Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lock{client: c}
+	l := &Lock{client: c, lease: lease}
 	l.held, l.lose = context.WithCancelCause(lease.ctx)
 	// Waiting ends with the lease too: that is how a waiter behind a holder in
 	// this process learns of an outage.
@@ -159,4 +163,28 @@ func (l *Lock) check(ctx context.Context) error {
 		return ErrFenced
 	}
 	return nil
+}
+
+// Lapsed reports whether the lock may be another's by now. A process that wakes
+// from a long pause learns that here before its contexts end.
+func (l *Lock) Lapsed() bool { return l.held.Err() != nil || time.Now().After(*l.lease.expires.Load()) }
+
+// Locked returns the rest of the names of the locks that start with prefix and
+// are held, sorted.
+func (c *Client) Locked(ctx context.Context, prefix string) (names []string, err error) {
+	start := locksPrefix + url.PathEscape(prefix)
+	response, err := c.get(ctx, start, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, err
+	}
+	for _, kv := range response.Kvs {
+		escaped, _, _ := strings.Cut(string(kv.Key[len(start):]), "/")
+		name, err := url.PathUnescape(escaped)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }

@@ -48,17 +48,46 @@ func (c *Client) Values(ctx context.Context, prefix string, visit func(key strin
 		if isReserved(key) {
 			return nil
 		}
-		if f, upload, err := unseal(value); err == nil && f == chunked {
-			if value, err = c.readChunks(ctx, key, string(upload), revision); err != nil {
-				return err
-			}
-		}
-		data, err := decode(value)
+		data, err := c.open(ctx, key, value, revision)
 		if err != nil {
-			return fmt.Errorf("value %s in etcd is %w", key, err)
+			return err
 		}
 		return visit(key, data)
 	})
+}
+
+// open decodes what a key had at a revision.
+func (c *Client) open(ctx context.Context, key string, value []byte, revision int64) ([]byte, error) {
+	if f, upload, err := unseal(value); err == nil && f == chunked {
+		if value, err = c.readChunks(ctx, key, string(upload), revision); err != nil {
+			return nil, err
+		}
+	}
+	data, err := decode(value)
+	if err != nil {
+		return nil, fmt.Errorf("value %s in etcd is %w", key, err)
+	}
+	return data, nil
+}
+
+// Value reads one value, which is nil if there is none. unchanged is a fence that
+// holds until the key is next written.
+func (c *Client) Value(ctx context.Context, key string) (data []byte, unchanged clientv3.Cmp, err error) {
+	response, err := c.get(ctx, key)
+	if err != nil || len(response.Kvs) == 0 {
+		return nil, clientv3.Compare(clientv3.ModRevision(key), "=", 0), err
+	}
+	data, err = c.open(ctx, key, response.Kvs[0].Value, response.Header.Revision)
+	return data, clientv3.Compare(clientv3.ModRevision(key), "=", response.Kvs[0].ModRevision), err
+}
+
+// Count returns how many keys start with prefix.
+func (c *Client) Count(ctx context.Context, prefix string) (int64, error) {
+	response, err := c.get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	if err != nil {
+		return 0, err
+	}
+	return response.Count, nil
 }
 
 // each reads a prefix in pages at one revision. Zero means the present one.

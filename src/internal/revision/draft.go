@@ -24,8 +24,9 @@ type Draft struct {
 	// Deployment is the id that the objects are labelled with.
 	Deployment string
 	// Namespace receives the objects that state none.
-	Namespace string
-	Tenant    store.Key
+	Namespace   string
+	Tenant      store.Key
+	ReportDrift bool
 	// Apps names every app, also one that has no objects.
 	Apps     []string
 	Needs    map[string][]Need

@@ -20,6 +20,8 @@ type Content struct {
 	Targets []Target `json:"targets"`
 	// Tenant is the logical cloud whose user delivers it, unless the admin does.
 	Tenant store.Key `json:"tenant,omitempty"`
+	// ReportDrift leaves what others change in the objects, in place of undoing it.
+	ReportDrift bool `json:"reportDrift,omitempty"`
 	// Holds lists what must stay, or stay free, while the revision is wanted.
 	Holds []Hold `json:"holds,omitempty"`
 	// Inputs are the frozen intents, in a form that belongs to the service that

@@ -41,7 +41,7 @@ func Reseal(content Content, inputs json.RawMessage, name func([]byte) store.Blo
 func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Sealed, error) {
 	s := sealer{draft: d, name: name, entries: map[*Object]Entry{}, blobs: map[store.BlobID][]byte{}}
 	maps.Copy(s.blobs, d.Attached)
-	content := Content{Tenant: d.Tenant, Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
+	content := Content{Tenant: d.Tenant, ReportDrift: d.ReportDrift, Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
 	for _, c := range d.Clusters {
 		list, err := s.list(ctx, c)
 		if err != nil {

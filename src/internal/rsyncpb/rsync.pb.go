@@ -23,6 +23,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ReportRequest_Scope int32
+
+const (
+	// Every cluster, with what differs there.
+	ReportRequest_SCOPE_DIFFERENCES ReportRequest_Scope = 0
+	// The unfinished clusters, with their revisions.
+	ReportRequest_SCOPE_PROGRESS ReportRequest_Scope = 1
+	// The clusters where app is not deployed, or with live not ready, and why.
+	ReportRequest_SCOPE_NEED ReportRequest_Scope = 2
+	// All objects that the deployment has, or may have, on one cluster.
+	ReportRequest_SCOPE_INVENTORY ReportRequest_Scope = 3
+)
+
+// Enum value maps for ReportRequest_Scope.
+var (
+	ReportRequest_Scope_name = map[int32]string{
+		0: "SCOPE_DIFFERENCES",
+		1: "SCOPE_PROGRESS",
+		2: "SCOPE_NEED",
+		3: "SCOPE_INVENTORY",
+	}
+	ReportRequest_Scope_value = map[string]int32{
+		"SCOPE_DIFFERENCES": 0,
+		"SCOPE_PROGRESS":    1,
+		"SCOPE_NEED":        2,
+		"SCOPE_INVENTORY":   3,
+	}
+)
+
+func (x ReportRequest_Scope) Enum() *ReportRequest_Scope {
+	p := new(ReportRequest_Scope)
+	*p = x
+	return p
+}
+
+func (x ReportRequest_Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReportRequest_Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_rsync_proto_enumTypes[0].Descriptor()
+}
+
+func (ReportRequest_Scope) Type() protoreflect.EnumType {
+	return &file_rsync_proto_enumTypes[0]
+}
+
+func (x ReportRequest_Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReportRequest_Scope.Descriptor instead.
+func (ReportRequest_Scope) EnumDescriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{10, 0}
+}
+
 type ClusterReport_Connectivity int32
 
 const (
@@ -56,11 +112,11 @@ func (x ClusterReport_Connectivity) String() string {
 }
 
 func (ClusterReport_Connectivity) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[0].Descriptor()
+	return file_rsync_proto_enumTypes[1].Descriptor()
 }
 
 func (ClusterReport_Connectivity) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[0]
+	return &file_rsync_proto_enumTypes[1]
 }
 
 func (x ClusterReport_Connectivity) Number() protoreflect.EnumNumber {
@@ -69,7 +125,7 @@ func (x ClusterReport_Connectivity) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ClusterReport_Connectivity.Descriptor instead.
 func (ClusterReport_Connectivity) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{9, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type Sighting_State int32
@@ -109,11 +165,11 @@ func (x Sighting_State) String() string {
 }
 
 func (Sighting_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[1].Descriptor()
+	return file_rsync_proto_enumTypes[2].Descriptor()
 }
 
 func (Sighting_State) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[1]
+	return &file_rsync_proto_enumTypes[2]
 }
 
 func (x Sighting_State) Number() protoreflect.EnumNumber {
@@ -122,7 +178,7 @@ func (x Sighting_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Sighting_State.Descriptor instead.
 func (Sighting_State) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{10, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{13, 0}
 }
 
 type ObjectReport_State int32
@@ -158,11 +214,11 @@ func (x ObjectReport_State) String() string {
 }
 
 func (ObjectReport_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[2].Descriptor()
+	return file_rsync_proto_enumTypes[3].Descriptor()
 }
 
 func (ObjectReport_State) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[2]
+	return &file_rsync_proto_enumTypes[3]
 }
 
 func (x ObjectReport_State) Number() protoreflect.EnumNumber {
@@ -171,7 +227,7 @@ func (x ObjectReport_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ObjectReport_State.Descriptor instead.
 func (ObjectReport_State) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{11, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{14, 0}
 }
 
 type Change_Action int32
@@ -217,11 +273,11 @@ func (x Change_Action) String() string {
 }
 
 func (Change_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[3].Descriptor()
+	return file_rsync_proto_enumTypes[4].Descriptor()
 }
 
 func (Change_Action) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[3]
+	return &file_rsync_proto_enumTypes[4]
 }
 
 func (x Change_Action) Number() protoreflect.EnumNumber {
@@ -230,7 +286,7 @@ func (x Change_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Action.Descriptor instead.
 func (Change_Action) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{18, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Change_Restart int32
@@ -272,11 +328,11 @@ func (x Change_Restart) String() string {
 }
 
 func (Change_Restart) Descriptor() protoreflect.EnumDescriptor {
-	return file_rsync_proto_enumTypes[4].Descriptor()
+	return file_rsync_proto_enumTypes[5].Descriptor()
 }
 
 func (Change_Restart) Type() protoreflect.EnumType {
-	return &file_rsync_proto_enumTypes[4]
+	return &file_rsync_proto_enumTypes[5]
 }
 
 func (x Change_Restart) Number() protoreflect.EnumNumber {
@@ -285,7 +341,7 @@ func (x Change_Restart) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Restart.Descriptor instead.
 func (Change_Restart) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{18, 1}
+	return file_rsync_proto_rawDescGZIP(), []int{21, 1}
 }
 
 type WantRequest struct {
@@ -309,7 +365,11 @@ type WantRequest struct {
 	Attempt int64 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The path of the logical cloud whose user acts. Without one, here and in the
 	// other requests, the clusters' admin does.
-	Tenant        string `protobuf:"bytes,9,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Tenant string `protobuf:"bytes,9,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Reports later changes to the objects, in place of undoing them.
+	ReportDrift bool `protobuf:"varint,11,opt,name=report_drift,json=reportDrift,proto3" json:"report_drift,omitempty"`
+	// The clusters whose inventory is to be dropped, without contacting them.
+	Abandoned     []string `protobuf:"bytes,12,rep,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +472,20 @@ func (x *WantRequest) GetTenant() string {
 		return x.Tenant
 	}
 	return ""
+}
+
+func (x *WantRequest) GetReportDrift() bool {
+	if x != nil {
+		return x.ReportDrift
+	}
+	return false
+}
+
+func (x *WantRequest) GetAbandoned() []string {
+	if x != nil {
+		return x.Abandoned
+	}
+	return nil
 }
 
 type Target struct {
@@ -522,16 +596,167 @@ func (*WantResponse) Descriptor() ([]byte, []int) {
 	return file_rsync_proto_rawDescGZIP(), []int{2}
 }
 
-type ForgetRequest struct {
+type DeploymentsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Deployment    string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeploymentsRequest) Reset() {
+	*x = DeploymentsRequest{}
+	mi := &file_rsync_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeploymentsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeploymentsRequest) ProtoMessage() {}
+
+func (x *DeploymentsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeploymentsRequest.ProtoReflect.Descriptor instead.
+func (*DeploymentsRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{3}
+}
+
+type DeploymentsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Deployments   []*Deployment          `protobuf:"bytes,1,rep,name=deployments,proto3" json:"deployments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeploymentsResponse) Reset() {
+	*x = DeploymentsResponse{}
+	mi := &file_rsync_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeploymentsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeploymentsResponse) ProtoMessage() {}
+
+func (x *DeploymentsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeploymentsResponse.ProtoReflect.Descriptor instead.
+func (*DeploymentsResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeploymentsResponse) GetDeployments() []*Deployment {
+	if x != nil {
+		return x.Deployments
+	}
+	return nil
+}
+
+type Deployment struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner      string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Generation int64                  `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// It wants nothing on any cluster.
+	Empty         bool `protobuf:"varint,4,opt,name=empty,proto3" json:"empty,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deployment) Reset() {
+	*x = Deployment{}
+	mi := &file_rsync_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deployment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deployment) ProtoMessage() {}
+
+func (x *Deployment) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
+func (*Deployment) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Deployment) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Deployment) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Deployment) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Deployment) GetEmpty() bool {
+	if x != nil {
+		return x.Empty
+	}
+	return false
+}
+
+type ForgetRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Deployment string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	// Only a Want of a later generation brings the deployment back.
+	Generation    int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForgetRequest) Reset() {
 	*x = ForgetRequest{}
-	mi := &file_rsync_proto_msgTypes[3]
+	mi := &file_rsync_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +768,7 @@ func (x *ForgetRequest) String() string {
 func (*ForgetRequest) ProtoMessage() {}
 
 func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[3]
+	mi := &file_rsync_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +781,7 @@ func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{3}
+	return file_rsync_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ForgetRequest) GetDeployment() string {
@@ -564,6 +789,13 @@ func (x *ForgetRequest) GetDeployment() string {
 		return x.Deployment
 	}
 	return ""
+}
+
+func (x *ForgetRequest) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 type ForgetResponse struct {
@@ -574,7 +806,7 @@ type ForgetResponse struct {
 
 func (x *ForgetResponse) Reset() {
 	*x = ForgetResponse{}
-	mi := &file_rsync_proto_msgTypes[4]
+	mi := &file_rsync_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +818,7 @@ func (x *ForgetResponse) String() string {
 func (*ForgetResponse) ProtoMessage() {}
 
 func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[4]
+	mi := &file_rsync_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,19 +831,21 @@ func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
 func (*ForgetResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{4}
+	return file_rsync_proto_rawDescGZIP(), []int{7}
 }
 
 type FollowRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Deployment    string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Deployment string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	// The generation that the caller expects, and that a replica may not have heard of yet.
+	Generation    int64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FollowRequest) Reset() {
 	*x = FollowRequest{}
-	mi := &file_rsync_proto_msgTypes[5]
+	mi := &file_rsync_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +857,7 @@ func (x *FollowRequest) String() string {
 func (*FollowRequest) ProtoMessage() {}
 
 func (x *FollowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[5]
+	mi := &file_rsync_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +870,7 @@ func (x *FollowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
 func (*FollowRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{5}
+	return file_rsync_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FollowRequest) GetDeployment() string {
@@ -644,6 +878,13 @@ func (x *FollowRequest) GetDeployment() string {
 		return x.Deployment
 	}
 	return ""
+}
+
+func (x *FollowRequest) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 type Progress struct {
@@ -659,7 +900,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_rsync_proto_msgTypes[6]
+	mi := &file_rsync_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +912,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[6]
+	mi := &file_rsync_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +925,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{6}
+	return file_rsync_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Progress) GetGeneration() int64 {
@@ -712,14 +953,21 @@ type ReportRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Deployment string                 `protobuf:"bytes,1,opt,name=deployment,proto3" json:"deployment,omitempty"`
 	// Asks for sightings too.
-	Live          bool `protobuf:"varint,2,opt,name=live,proto3" json:"live,omitempty"`
+	Live bool `protobuf:"varint,2,opt,name=live,proto3" json:"live,omitempty"`
+	// As in FollowRequest.
+	Generation int64               `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	Scope      ReportRequest_Scope `protobuf:"varint,4,opt,name=scope,proto3,enum=emco.rsync.v1.ReportRequest_Scope" json:"scope,omitempty"`
+	App        string              `protobuf:"bytes,5,opt,name=app,proto3" json:"app,omitempty"`
+	Cluster    string              `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Between replicas: asks only about the shards that the callee serves.
+	OwnShards     bool `protobuf:"varint,7,opt,name=own_shards,json=ownShards,proto3" json:"own_shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_rsync_proto_msgTypes[7]
+	mi := &file_rsync_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +979,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[7]
+	mi := &file_rsync_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +992,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{7}
+	return file_rsync_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReportRequest) GetDeployment() string {
@@ -761,17 +1009,54 @@ func (x *ReportRequest) GetLive() bool {
 	return false
 }
 
+func (x *ReportRequest) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *ReportRequest) GetScope() ReportRequest_Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return ReportRequest_SCOPE_DIFFERENCES
+}
+
+func (x *ReportRequest) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *ReportRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ReportRequest) GetOwnShards() bool {
+	if x != nil {
+		return x.OwnShards
+	}
+	return false
+}
+
 type ReportResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Generation    int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
-	Clusters      []*ClusterReport       `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Generation int64                  `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Clusters   []*ClusterReport       `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// Between replicas: a bit for each shard that the answer covers.
+	Shards        uint64 `protobuf:"fixed64,3,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_rsync_proto_msgTypes[8]
+	mi := &file_rsync_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1068,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[8]
+	mi := &file_rsync_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1081,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{8}
+	return file_rsync_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReportResponse) GetGeneration() int64 {
@@ -813,6 +1098,13 @@ func (x *ReportResponse) GetClusters() []*ClusterReport {
 	return nil
 }
 
+func (x *ReportResponse) GetShards() uint64 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 type ClusterReport struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -826,14 +1118,18 @@ type ClusterReport struct {
 	// Every object of the deployment and its pods, as watches last saw them.
 	Sightings []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
 	// The apps whose next change is an upgrade.
-	Installed     []string `protobuf:"bytes,7,rep,name=installed,proto3" json:"installed,omitempty"`
+	Installed []string `protobuf:"bytes,7,rep,name=installed,proto3" json:"installed,omitempty"`
+	// The revisions that the cluster last reached or is working toward.
+	Revisions []string `protobuf:"bytes,8,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	// The objects that somebody has changed, and that are left so.
+	Drifted       []*ObjectReport `protobuf:"bytes,9,rep,name=drifted,proto3" json:"drifted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterReport) Reset() {
 	*x = ClusterReport{}
-	mi := &file_rsync_proto_msgTypes[9]
+	mi := &file_rsync_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1141,7 @@ func (x *ClusterReport) String() string {
 func (*ClusterReport) ProtoMessage() {}
 
 func (x *ClusterReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[9]
+	mi := &file_rsync_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1154,7 @@ func (x *ClusterReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterReport.ProtoReflect.Descriptor instead.
 func (*ClusterReport) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{9}
+	return file_rsync_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ClusterReport) GetCluster() string {
@@ -910,6 +1206,20 @@ func (x *ClusterReport) GetInstalled() []string {
 	return nil
 }
 
+func (x *ClusterReport) GetRevisions() []string {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *ClusterReport) GetDrifted() []*ObjectReport {
+	if x != nil {
+		return x.Drifted
+	}
+	return nil
+}
+
 type Sighting struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Object *Object                `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
@@ -922,7 +1232,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_rsync_proto_msgTypes[10]
+	mi := &file_rsync_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1244,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[10]
+	mi := &file_rsync_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1257,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{10}
+	return file_rsync_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Sighting) GetObject() *Object {
@@ -984,7 +1294,7 @@ type ObjectReport struct {
 
 func (x *ObjectReport) Reset() {
 	*x = ObjectReport{}
-	mi := &file_rsync_proto_msgTypes[11]
+	mi := &file_rsync_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1306,7 @@ func (x *ObjectReport) String() string {
 func (*ObjectReport) ProtoMessage() {}
 
 func (x *ObjectReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[11]
+	mi := &file_rsync_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1319,7 @@ func (x *ObjectReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectReport.ProtoReflect.Descriptor instead.
 func (*ObjectReport) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{11}
+	return file_rsync_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ObjectReport) GetObject() *Object {
@@ -1053,7 +1363,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_rsync_proto_msgTypes[12]
+	mi := &file_rsync_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1375,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[12]
+	mi := &file_rsync_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1388,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{12}
+	return file_rsync_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Object) GetApp() string {
@@ -1127,7 +1437,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_rsync_proto_msgTypes[13]
+	mi := &file_rsync_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1449,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[13]
+	mi := &file_rsync_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1462,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{13}
+	return file_rsync_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FetchRequest) GetCluster() string {
@@ -1186,7 +1496,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_rsync_proto_msgTypes[14]
+	mi := &file_rsync_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1508,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[14]
+	mi := &file_rsync_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1521,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{14}
+	return file_rsync_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FetchResponse) GetObjects() [][]byte {
@@ -1225,14 +1535,16 @@ type PreviewRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Want  *WantRequest           `protobuf:"bytes,1,opt,name=want,proto3" json:"want,omitempty"`
 	// The lists and manifests of the revision, which is not stored, by id.
-	Blobs         map[string][]byte `protobuf:"bytes,2,rep,name=blobs,proto3" json:"blobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Blobs map[string][]byte `protobuf:"bytes,2,rep,name=blobs,proto3" json:"blobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in ReportRequest.
+	OwnShards     bool `protobuf:"varint,3,opt,name=own_shards,json=ownShards,proto3" json:"own_shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PreviewRequest) Reset() {
 	*x = PreviewRequest{}
-	mi := &file_rsync_proto_msgTypes[15]
+	mi := &file_rsync_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1556,7 @@ func (x *PreviewRequest) String() string {
 func (*PreviewRequest) ProtoMessage() {}
 
 func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[15]
+	mi := &file_rsync_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1569,7 @@ func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{15}
+	return file_rsync_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PreviewRequest) GetWant() *WantRequest {
@@ -1274,16 +1586,25 @@ func (x *PreviewRequest) GetBlobs() map[string][]byte {
 	return nil
 }
 
+func (x *PreviewRequest) GetOwnShards() bool {
+	if x != nil {
+		return x.OwnShards
+	}
+	return false
+}
+
 type PreviewResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Clusters      []*ClusterPreview      `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Clusters []*ClusterPreview      `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// As in ReportResponse.
+	Shards        uint64 `protobuf:"fixed64,2,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PreviewResponse) Reset() {
 	*x = PreviewResponse{}
-	mi := &file_rsync_proto_msgTypes[16]
+	mi := &file_rsync_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1616,7 @@ func (x *PreviewResponse) String() string {
 func (*PreviewResponse) ProtoMessage() {}
 
 func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[16]
+	mi := &file_rsync_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1629,7 @@ func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
 func (*PreviewResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{16}
+	return file_rsync_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PreviewResponse) GetClusters() []*ClusterPreview {
@@ -1316,6 +1637,13 @@ func (x *PreviewResponse) GetClusters() []*ClusterPreview {
 		return x.Clusters
 	}
 	return nil
+}
+
+func (x *PreviewResponse) GetShards() uint64 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
 }
 
 type ClusterPreview struct {
@@ -1329,7 +1657,7 @@ type ClusterPreview struct {
 
 func (x *ClusterPreview) Reset() {
 	*x = ClusterPreview{}
-	mi := &file_rsync_proto_msgTypes[17]
+	mi := &file_rsync_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1669,7 @@ func (x *ClusterPreview) String() string {
 func (*ClusterPreview) ProtoMessage() {}
 
 func (x *ClusterPreview) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[17]
+	mi := &file_rsync_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1682,7 @@ func (x *ClusterPreview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPreview.ProtoReflect.Descriptor instead.
 func (*ClusterPreview) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{17}
+	return file_rsync_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ClusterPreview) GetCluster() string {
@@ -1395,7 +1723,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_rsync_proto_msgTypes[18]
+	mi := &file_rsync_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1735,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[18]
+	mi := &file_rsync_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1748,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{18}
+	return file_rsync_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Change) GetObject() *Object {
@@ -1475,7 +1803,7 @@ type FactsRequest struct {
 
 func (x *FactsRequest) Reset() {
 	*x = FactsRequest{}
-	mi := &file_rsync_proto_msgTypes[19]
+	mi := &file_rsync_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1815,7 @@ func (x *FactsRequest) String() string {
 func (*FactsRequest) ProtoMessage() {}
 
 func (x *FactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[19]
+	mi := &file_rsync_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1828,7 @@ func (x *FactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FactsRequest.ProtoReflect.Descriptor instead.
 func (*FactsRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{19}
+	return file_rsync_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FactsRequest) GetClusters() []string {
@@ -1529,7 +1857,7 @@ type FactsResponse struct {
 
 func (x *FactsResponse) Reset() {
 	*x = FactsResponse{}
-	mi := &file_rsync_proto_msgTypes[20]
+	mi := &file_rsync_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1869,7 @@ func (x *FactsResponse) String() string {
 func (*FactsResponse) ProtoMessage() {}
 
 func (x *FactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[20]
+	mi := &file_rsync_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1882,7 @@ func (x *FactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FactsResponse.ProtoReflect.Descriptor instead.
 func (*FactsResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{20}
+	return file_rsync_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FactsResponse) GetClusters() []*ClusterFacts {
@@ -1583,7 +1911,7 @@ type ClusterFacts struct {
 
 func (x *ClusterFacts) Reset() {
 	*x = ClusterFacts{}
-	mi := &file_rsync_proto_msgTypes[21]
+	mi := &file_rsync_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1923,7 @@ func (x *ClusterFacts) String() string {
 func (*ClusterFacts) ProtoMessage() {}
 
 func (x *ClusterFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[21]
+	mi := &file_rsync_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1936,7 @@ func (x *ClusterFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterFacts.ProtoReflect.Descriptor instead.
 func (*ClusterFacts) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{21}
+	return file_rsync_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ClusterFacts) GetUnreachable() string {
@@ -1638,7 +1966,7 @@ type Facts struct {
 
 func (x *Facts) Reset() {
 	*x = Facts{}
-	mi := &file_rsync_proto_msgTypes[22]
+	mi := &file_rsync_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1978,7 @@ func (x *Facts) String() string {
 func (*Facts) ProtoMessage() {}
 
 func (x *Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[22]
+	mi := &file_rsync_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1991,7 @@ func (x *Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Facts.ProtoReflect.Descriptor instead.
 func (*Facts) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{22}
+	return file_rsync_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Facts) GetVersion() string {
@@ -1706,7 +2034,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_rsync_proto_msgTypes[23]
+	mi := &file_rsync_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +2046,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[23]
+	mi := &file_rsync_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +2059,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{23}
+	return file_rsync_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LookupRequest) GetCluster() string {
@@ -1767,7 +2095,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_rsync_proto_msgTypes[24]
+	mi := &file_rsync_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +2107,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[24]
+	mi := &file_rsync_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +2120,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{24}
+	return file_rsync_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LookupResponse) GetFound() []byte {
@@ -1821,7 +2149,7 @@ type ResourcesRequest struct {
 
 func (x *ResourcesRequest) Reset() {
 	*x = ResourcesRequest{}
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2161,7 @@ func (x *ResourcesRequest) String() string {
 func (*ResourcesRequest) ProtoMessage() {}
 
 func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2174,7 @@ func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{25}
+	return file_rsync_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ResourcesRequest) GetCluster() string {
@@ -1880,7 +2208,7 @@ type ResourcesResponse struct {
 
 func (x *ResourcesResponse) Reset() {
 	*x = ResourcesResponse{}
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +2220,7 @@ func (x *ResourcesResponse) String() string {
 func (*ResourcesResponse) ProtoMessage() {}
 
 func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +2233,7 @@ func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{26}
+	return file_rsync_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ResourcesResponse) GetResources() []*Resource {
@@ -1926,7 +2254,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2266,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2279,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{27}
+	return file_rsync_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Resource) GetName() string {
@@ -1979,7 +2307,7 @@ type SignRequest struct {
 
 func (x *SignRequest) Reset() {
 	*x = SignRequest{}
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2319,7 @@ func (x *SignRequest) String() string {
 func (*SignRequest) ProtoMessage() {}
 
 func (x *SignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2332,7 @@ func (x *SignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignRequest.ProtoReflect.Descriptor instead.
 func (*SignRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{28}
+	return file_rsync_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SignRequest) GetCluster() string {
@@ -2031,7 +2359,7 @@ type SignResponse struct {
 
 func (x *SignResponse) Reset() {
 	*x = SignResponse{}
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2371,7 @@ func (x *SignResponse) String() string {
 func (*SignResponse) ProtoMessage() {}
 
 func (x *SignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2384,7 @@ func (x *SignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignResponse.ProtoReflect.Descriptor instead.
 func (*SignResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{29}
+	return file_rsync_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SignResponse) GetCertificate() []byte {
@@ -2070,7 +2398,7 @@ var File_rsync_proto protoreflect.FileDescriptor
 
 const file_rsync_proto_rawDesc = "" +
 	"\n" +
-	"\vrsync.proto\x12\remco.rsync.v1\"\xb3\x02\n" +
+	"\vrsync.proto\x12\remco.rsync.v1\"\xf4\x02\n" +
 	"\vWantRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -2086,22 +2414,41 @@ const file_rsync_proto_rawDesc = "" +
 	"\brevision\x18\x06 \x01(\tR\brevision\x12\x1a\n" +
 	"\brollback\x18\a \x01(\bR\brollback\x12\x18\n" +
 	"\aattempt\x18\b \x01(\x03R\aattempt\x12\x16\n" +
-	"\x06tenant\x18\t \x01(\tR\x06tenant\"n\n" +
+	"\x06tenant\x18\t \x01(\tR\x06tenant\x12!\n" +
+	"\freport_drift\x18\v \x01(\bR\vreportDrift\x12\x1c\n" +
+	"\tabandoned\x18\f \x03(\tR\tabandoned\"n\n" +
 	"\x06Target\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04list\x18\x03 \x01(\tR\x04list\x12\x18\n" +
 	"\awaiting\x18\x04 \x03(\tR\awaiting\"\x0e\n" +
-	"\fWantResponse\"/\n" +
+	"\fWantResponse\"\x14\n" +
+	"\x12DeploymentsRequest\"R\n" +
+	"\x13DeploymentsResponse\x12;\n" +
+	"\vdeployments\x18\x01 \x03(\v2\x19.emco.rsync.v1.DeploymentR\vdeployments\"h\n" +
+	"\n" +
+	"Deployment\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x12\x14\n" +
+	"\x05empty\x18\x04 \x01(\bR\x05empty\"O\n" +
 	"\rForgetRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
-	"deployment\"\x10\n" +
-	"\x0eForgetResponse\"/\n" +
+	"deployment\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\"\x10\n" +
+	"\x0eForgetResponse\"O\n" +
 	"\rFollowRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
-	"deployment\"h\n" +
+	"deployment\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\"h\n" +
 	"\bProgress\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
@@ -2109,17 +2456,32 @@ const file_rsync_proto_rawDesc = "" +
 	"\n" +
 	"unfinished\x18\x02 \x03(\tR\n" +
 	"unfinished\x12\x1c\n" +
-	"\trevisions\x18\x03 \x03(\tR\trevisions\"C\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\"\xc1\x02\n" +
 	"\rReportRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
 	"deployment\x12\x12\n" +
-	"\x04live\x18\x02 \x01(\bR\x04live\"j\n" +
+	"\x04live\x18\x02 \x01(\bR\x04live\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x128\n" +
+	"\x05scope\x18\x04 \x01(\x0e2\".emco.rsync.v1.ReportRequest.ScopeR\x05scope\x12\x10\n" +
+	"\x03app\x18\x05 \x01(\tR\x03app\x12\x18\n" +
+	"\acluster\x18\x06 \x01(\tR\acluster\x12\x1d\n" +
+	"\n" +
+	"own_shards\x18\a \x01(\bR\townShards\"W\n" +
+	"\x05Scope\x12\x15\n" +
+	"\x11SCOPE_DIFFERENCES\x10\x00\x12\x12\n" +
+	"\x0eSCOPE_PROGRESS\x10\x01\x12\x0e\n" +
+	"\n" +
+	"SCOPE_NEED\x10\x02\x12\x13\n" +
+	"\x0fSCOPE_INVENTORY\x10\x03\"\x82\x01\n" +
 	"\x0eReportResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x128\n" +
-	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\"\x91\x03\n" +
+	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\x12\x16\n" +
+	"\x06shards\x18\x03 \x01(\x06R\x06shards\"\xe6\x03\n" +
 	"\rClusterReport\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\bR\x04done\x12M\n" +
@@ -2127,7 +2489,9 @@ const file_rsync_proto_rawDesc = "" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
 	"\aobjects\x18\x05 \x03(\v2\x1b.emco.rsync.v1.ObjectReportR\aobjects\x125\n" +
 	"\tsightings\x18\x06 \x03(\v2\x17.emco.rsync.v1.SightingR\tsightings\x12\x1c\n" +
-	"\tinstalled\x18\a \x03(\tR\tinstalled\"_\n" +
+	"\tinstalled\x18\a \x03(\tR\tinstalled\x12\x1c\n" +
+	"\trevisions\x18\b \x03(\tR\trevisions\x125\n" +
+	"\adrifted\x18\t \x03(\v2\x1b.emco.rsync.v1.ObjectReportR\adrifted\"_\n" +
 	"\fConnectivity\x12\x18\n" +
 	"\x14CONNECTIVITY_UNKNOWN\x10\x00\x12\x1a\n" +
 	"\x16CONNECTIVITY_AVAILABLE\x10\x01\x12\x19\n" +
@@ -2163,16 +2527,19 @@ const file_rsync_proto_rawDesc = "" +
 	"\aobjects\x18\x02 \x03(\v2\x15.emco.rsync.v1.ObjectR\aobjects\x12\x16\n" +
 	"\x06tenant\x18\x03 \x01(\tR\x06tenant\")\n" +
 	"\rFetchResponse\x12\x18\n" +
-	"\aobjects\x18\x01 \x03(\fR\aobjects\"\xba\x01\n" +
+	"\aobjects\x18\x01 \x03(\fR\aobjects\"\xd9\x01\n" +
 	"\x0ePreviewRequest\x12.\n" +
 	"\x04want\x18\x01 \x01(\v2\x1a.emco.rsync.v1.WantRequestR\x04want\x12>\n" +
-	"\x05blobs\x18\x02 \x03(\v2(.emco.rsync.v1.PreviewRequest.BlobsEntryR\x05blobs\x1a8\n" +
+	"\x05blobs\x18\x02 \x03(\v2(.emco.rsync.v1.PreviewRequest.BlobsEntryR\x05blobs\x12\x1d\n" +
+	"\n" +
+	"own_shards\x18\x03 \x01(\bR\townShards\x1a8\n" +
 	"\n" +
 	"BlobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"L\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"d\n" +
 	"\x0fPreviewResponse\x129\n" +
-	"\bclusters\x18\x01 \x03(\v2\x1d.emco.rsync.v1.ClusterPreviewR\bclusters\"w\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1d.emco.rsync.v1.ClusterPreviewR\bclusters\x12\x16\n" +
+	"\x06shards\x18\x02 \x01(\x06R\x06shards\"w\n" +
 	"\x0eClusterPreview\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
 	"\achanges\x18\x02 \x03(\v2\x15.emco.rsync.v1.ChangeR\achanges\x12\x1a\n" +
@@ -2233,10 +2600,11 @@ const file_rsync_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\"0\n" +
 	"\fSignResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\xc3\x05\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\x99\x06\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
-	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12A\n" +
+	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12T\n" +
+	"\vDeployments\x12!.emco.rsync.v1.DeploymentsRequest\x1a\".emco.rsync.v1.DeploymentsResponse\x12A\n" +
 	"\x06Follow\x12\x1c.emco.rsync.v1.FollowRequest\x1a\x17.emco.rsync.v1.Progress0\x01\x12E\n" +
 	"\x06Report\x12\x1c.emco.rsync.v1.ReportRequest\x1a\x1d.emco.rsync.v1.ReportResponse\x12B\n" +
 	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
@@ -2258,94 +2626,103 @@ func file_rsync_proto_rawDescGZIP() []byte {
 	return file_rsync_proto_rawDescData
 }
 
-var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_rsync_proto_goTypes = []any{
-	(ClusterReport_Connectivity)(0), // 0: emco.rsync.v1.ClusterReport.Connectivity
-	(Sighting_State)(0),             // 1: emco.rsync.v1.Sighting.State
-	(ObjectReport_State)(0),         // 2: emco.rsync.v1.ObjectReport.State
-	(Change_Action)(0),              // 3: emco.rsync.v1.Change.Action
-	(Change_Restart)(0),             // 4: emco.rsync.v1.Change.Restart
-	(*WantRequest)(nil),             // 5: emco.rsync.v1.WantRequest
-	(*Target)(nil),                  // 6: emco.rsync.v1.Target
-	(*WantResponse)(nil),            // 7: emco.rsync.v1.WantResponse
-	(*ForgetRequest)(nil),           // 8: emco.rsync.v1.ForgetRequest
-	(*ForgetResponse)(nil),          // 9: emco.rsync.v1.ForgetResponse
-	(*FollowRequest)(nil),           // 10: emco.rsync.v1.FollowRequest
-	(*Progress)(nil),                // 11: emco.rsync.v1.Progress
-	(*ReportRequest)(nil),           // 12: emco.rsync.v1.ReportRequest
-	(*ReportResponse)(nil),          // 13: emco.rsync.v1.ReportResponse
-	(*ClusterReport)(nil),           // 14: emco.rsync.v1.ClusterReport
-	(*Sighting)(nil),                // 15: emco.rsync.v1.Sighting
-	(*ObjectReport)(nil),            // 16: emco.rsync.v1.ObjectReport
-	(*Object)(nil),                  // 17: emco.rsync.v1.Object
-	(*FetchRequest)(nil),            // 18: emco.rsync.v1.FetchRequest
-	(*FetchResponse)(nil),           // 19: emco.rsync.v1.FetchResponse
-	(*PreviewRequest)(nil),          // 20: emco.rsync.v1.PreviewRequest
-	(*PreviewResponse)(nil),         // 21: emco.rsync.v1.PreviewResponse
-	(*ClusterPreview)(nil),          // 22: emco.rsync.v1.ClusterPreview
-	(*Change)(nil),                  // 23: emco.rsync.v1.Change
-	(*FactsRequest)(nil),            // 24: emco.rsync.v1.FactsRequest
-	(*FactsResponse)(nil),           // 25: emco.rsync.v1.FactsResponse
-	(*ClusterFacts)(nil),            // 26: emco.rsync.v1.ClusterFacts
-	(*Facts)(nil),                   // 27: emco.rsync.v1.Facts
-	(*LookupRequest)(nil),           // 28: emco.rsync.v1.LookupRequest
-	(*LookupResponse)(nil),          // 29: emco.rsync.v1.LookupResponse
-	(*ResourcesRequest)(nil),        // 30: emco.rsync.v1.ResourcesRequest
-	(*ResourcesResponse)(nil),       // 31: emco.rsync.v1.ResourcesResponse
-	(*Resource)(nil),                // 32: emco.rsync.v1.Resource
-	(*SignRequest)(nil),             // 33: emco.rsync.v1.SignRequest
-	(*SignResponse)(nil),            // 34: emco.rsync.v1.SignResponse
-	nil,                             // 35: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(ReportRequest_Scope)(0),        // 0: emco.rsync.v1.ReportRequest.Scope
+	(ClusterReport_Connectivity)(0), // 1: emco.rsync.v1.ClusterReport.Connectivity
+	(Sighting_State)(0),             // 2: emco.rsync.v1.Sighting.State
+	(ObjectReport_State)(0),         // 3: emco.rsync.v1.ObjectReport.State
+	(Change_Action)(0),              // 4: emco.rsync.v1.Change.Action
+	(Change_Restart)(0),             // 5: emco.rsync.v1.Change.Restart
+	(*WantRequest)(nil),             // 6: emco.rsync.v1.WantRequest
+	(*Target)(nil),                  // 7: emco.rsync.v1.Target
+	(*WantResponse)(nil),            // 8: emco.rsync.v1.WantResponse
+	(*DeploymentsRequest)(nil),      // 9: emco.rsync.v1.DeploymentsRequest
+	(*DeploymentsResponse)(nil),     // 10: emco.rsync.v1.DeploymentsResponse
+	(*Deployment)(nil),              // 11: emco.rsync.v1.Deployment
+	(*ForgetRequest)(nil),           // 12: emco.rsync.v1.ForgetRequest
+	(*ForgetResponse)(nil),          // 13: emco.rsync.v1.ForgetResponse
+	(*FollowRequest)(nil),           // 14: emco.rsync.v1.FollowRequest
+	(*Progress)(nil),                // 15: emco.rsync.v1.Progress
+	(*ReportRequest)(nil),           // 16: emco.rsync.v1.ReportRequest
+	(*ReportResponse)(nil),          // 17: emco.rsync.v1.ReportResponse
+	(*ClusterReport)(nil),           // 18: emco.rsync.v1.ClusterReport
+	(*Sighting)(nil),                // 19: emco.rsync.v1.Sighting
+	(*ObjectReport)(nil),            // 20: emco.rsync.v1.ObjectReport
+	(*Object)(nil),                  // 21: emco.rsync.v1.Object
+	(*FetchRequest)(nil),            // 22: emco.rsync.v1.FetchRequest
+	(*FetchResponse)(nil),           // 23: emco.rsync.v1.FetchResponse
+	(*PreviewRequest)(nil),          // 24: emco.rsync.v1.PreviewRequest
+	(*PreviewResponse)(nil),         // 25: emco.rsync.v1.PreviewResponse
+	(*ClusterPreview)(nil),          // 26: emco.rsync.v1.ClusterPreview
+	(*Change)(nil),                  // 27: emco.rsync.v1.Change
+	(*FactsRequest)(nil),            // 28: emco.rsync.v1.FactsRequest
+	(*FactsResponse)(nil),           // 29: emco.rsync.v1.FactsResponse
+	(*ClusterFacts)(nil),            // 30: emco.rsync.v1.ClusterFacts
+	(*Facts)(nil),                   // 31: emco.rsync.v1.Facts
+	(*LookupRequest)(nil),           // 32: emco.rsync.v1.LookupRequest
+	(*LookupResponse)(nil),          // 33: emco.rsync.v1.LookupResponse
+	(*ResourcesRequest)(nil),        // 34: emco.rsync.v1.ResourcesRequest
+	(*ResourcesResponse)(nil),       // 35: emco.rsync.v1.ResourcesResponse
+	(*Resource)(nil),                // 36: emco.rsync.v1.Resource
+	(*SignRequest)(nil),             // 37: emco.rsync.v1.SignRequest
+	(*SignResponse)(nil),            // 38: emco.rsync.v1.SignResponse
+	nil,                             // 39: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
-	6,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
-	14, // 1: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
-	0,  // 2: emco.rsync.v1.ClusterReport.connectivity:type_name -> emco.rsync.v1.ClusterReport.Connectivity
-	16, // 3: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
-	15, // 4: emco.rsync.v1.ClusterReport.sightings:type_name -> emco.rsync.v1.Sighting
-	17, // 5: emco.rsync.v1.Sighting.object:type_name -> emco.rsync.v1.Object
-	1,  // 6: emco.rsync.v1.Sighting.state:type_name -> emco.rsync.v1.Sighting.State
-	17, // 7: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
-	2,  // 8: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
-	17, // 9: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
-	5,  // 10: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	35, // 11: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
-	22, // 12: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
-	23, // 13: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
-	17, // 14: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
-	3,  // 15: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
-	4,  // 16: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
-	26, // 17: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
-	27, // 18: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
-	17, // 19: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
-	17, // 20: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
-	32, // 21: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
-	5,  // 22: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
-	8,  // 23: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
-	10, // 24: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
-	12, // 25: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
-	18, // 26: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
-	20, // 27: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
-	24, // 28: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
-	28, // 29: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
-	30, // 30: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
-	33, // 31: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
-	7,  // 32: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	9,  // 33: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	11, // 34: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	13, // 35: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	19, // 36: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	21, // 37: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	25, // 38: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
-	29, // 39: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
-	31, // 40: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
-	34, // 41: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
-	32, // [32:42] is the sub-list for method output_type
-	22, // [22:32] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
+	11, // 1: emco.rsync.v1.DeploymentsResponse.deployments:type_name -> emco.rsync.v1.Deployment
+	0,  // 2: emco.rsync.v1.ReportRequest.scope:type_name -> emco.rsync.v1.ReportRequest.Scope
+	18, // 3: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
+	1,  // 4: emco.rsync.v1.ClusterReport.connectivity:type_name -> emco.rsync.v1.ClusterReport.Connectivity
+	20, // 5: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
+	19, // 6: emco.rsync.v1.ClusterReport.sightings:type_name -> emco.rsync.v1.Sighting
+	20, // 7: emco.rsync.v1.ClusterReport.drifted:type_name -> emco.rsync.v1.ObjectReport
+	21, // 8: emco.rsync.v1.Sighting.object:type_name -> emco.rsync.v1.Object
+	2,  // 9: emco.rsync.v1.Sighting.state:type_name -> emco.rsync.v1.Sighting.State
+	21, // 10: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
+	3,  // 11: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
+	21, // 12: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
+	6,  // 13: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
+	39, // 14: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	26, // 15: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
+	27, // 16: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
+	21, // 17: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
+	4,  // 18: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
+	5,  // 19: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
+	30, // 20: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
+	31, // 21: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
+	21, // 22: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
+	21, // 23: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
+	36, // 24: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
+	6,  // 25: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
+	12, // 26: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
+	9,  // 27: emco.rsync.v1.Rsync.Deployments:input_type -> emco.rsync.v1.DeploymentsRequest
+	14, // 28: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
+	16, // 29: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
+	22, // 30: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
+	24, // 31: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
+	28, // 32: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
+	32, // 33: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
+	34, // 34: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
+	37, // 35: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
+	8,  // 36: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	13, // 37: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	10, // 38: emco.rsync.v1.Rsync.Deployments:output_type -> emco.rsync.v1.DeploymentsResponse
+	15, // 39: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	17, // 40: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	23, // 41: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	25, // 42: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	29, // 43: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	33, // 44: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	35, // 45: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
+	38, // 46: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
+	36, // [36:47] is the sub-list for method output_type
+	25, // [25:36] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_rsync_proto_init() }
@@ -2353,14 +2730,14 @@ func file_rsync_proto_init() {
 	if File_rsync_proto != nil {
 		return
 	}
-	file_rsync_proto_msgTypes[21].OneofWrappers = []any{}
+	file_rsync_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   31,
+			NumEnums:      6,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

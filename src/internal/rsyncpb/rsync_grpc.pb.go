@@ -21,16 +21,17 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Rsync_Want_FullMethodName      = "/emco.rsync.v1.Rsync/Want"
-	Rsync_Forget_FullMethodName    = "/emco.rsync.v1.Rsync/Forget"
-	Rsync_Follow_FullMethodName    = "/emco.rsync.v1.Rsync/Follow"
-	Rsync_Report_FullMethodName    = "/emco.rsync.v1.Rsync/Report"
-	Rsync_Fetch_FullMethodName     = "/emco.rsync.v1.Rsync/Fetch"
-	Rsync_Preview_FullMethodName   = "/emco.rsync.v1.Rsync/Preview"
-	Rsync_Facts_FullMethodName     = "/emco.rsync.v1.Rsync/Facts"
-	Rsync_Lookup_FullMethodName    = "/emco.rsync.v1.Rsync/Lookup"
-	Rsync_Resources_FullMethodName = "/emco.rsync.v1.Rsync/Resources"
-	Rsync_Sign_FullMethodName      = "/emco.rsync.v1.Rsync/Sign"
+	Rsync_Want_FullMethodName        = "/emco.rsync.v1.Rsync/Want"
+	Rsync_Forget_FullMethodName      = "/emco.rsync.v1.Rsync/Forget"
+	Rsync_Deployments_FullMethodName = "/emco.rsync.v1.Rsync/Deployments"
+	Rsync_Follow_FullMethodName      = "/emco.rsync.v1.Rsync/Follow"
+	Rsync_Report_FullMethodName      = "/emco.rsync.v1.Rsync/Report"
+	Rsync_Fetch_FullMethodName       = "/emco.rsync.v1.Rsync/Fetch"
+	Rsync_Preview_FullMethodName     = "/emco.rsync.v1.Rsync/Preview"
+	Rsync_Facts_FullMethodName       = "/emco.rsync.v1.Rsync/Facts"
+	Rsync_Lookup_FullMethodName      = "/emco.rsync.v1.Rsync/Lookup"
+	Rsync_Resources_FullMethodName   = "/emco.rsync.v1.Rsync/Resources"
+	Rsync_Sign_FullMethodName        = "/emco.rsync.v1.Rsync/Sign"
 )
 
 // RsyncClient is the client API for Rsync service.
@@ -38,13 +39,15 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Rsync moves each cluster toward what is wanted there. Every call may be
-// repeated. A cluster is written "provider+cluster".
+// repeated, and go to any replica. A cluster is written "provider+cluster".
 type RsyncClient interface {
 	// Want records what a deployment wants, durably, and returns before any
 	// cluster is written to. An older generation than the recorded one is ignored.
 	Want(ctx context.Context, in *WantRequest, opts ...grpc.CallOption) (*WantResponse, error)
 	// Forget drops all knowledge of a deployment and leaves its objects alone.
 	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
+	// Deployments lists those that are recorded and not forgotten.
+	Deployments(ctx context.Context, in *DeploymentsRequest, opts ...grpc.CallOption) (*DeploymentsResponse, error)
 	// Follow sends a deployment's progress, at once and then as it changes.
 	Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Progress], error)
 	// Report says where the clusters differ from what is wanted, and why.
@@ -86,6 +89,16 @@ func (c *rsyncClient) Forget(ctx context.Context, in *ForgetRequest, opts ...grp
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ForgetResponse)
 	err := c.cc.Invoke(ctx, Rsync_Forget_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rsyncClient) Deployments(ctx context.Context, in *DeploymentsRequest, opts ...grpc.CallOption) (*DeploymentsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeploymentsResponse)
+	err := c.cc.Invoke(ctx, Rsync_Deployments_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -186,13 +199,15 @@ func (c *rsyncClient) Sign(ctx context.Context, in *SignRequest, opts ...grpc.Ca
 // for forward compatibility.
 //
 // Rsync moves each cluster toward what is wanted there. Every call may be
-// repeated. A cluster is written "provider+cluster".
+// repeated, and go to any replica. A cluster is written "provider+cluster".
 type RsyncServer interface {
 	// Want records what a deployment wants, durably, and returns before any
 	// cluster is written to. An older generation than the recorded one is ignored.
 	Want(context.Context, *WantRequest) (*WantResponse, error)
 	// Forget drops all knowledge of a deployment and leaves its objects alone.
 	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
+	// Deployments lists those that are recorded and not forgotten.
+	Deployments(context.Context, *DeploymentsRequest) (*DeploymentsResponse, error)
 	// Follow sends a deployment's progress, at once and then as it changes.
 	Follow(*FollowRequest, grpc.ServerStreamingServer[Progress]) error
 	// Report says where the clusters differ from what is wanted, and why.
@@ -225,6 +240,9 @@ func (UnimplementedRsyncServer) Want(context.Context, *WantRequest) (*WantRespon
 }
 func (UnimplementedRsyncServer) Forget(context.Context, *ForgetRequest) (*ForgetResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Forget not implemented")
+}
+func (UnimplementedRsyncServer) Deployments(context.Context, *DeploymentsRequest) (*DeploymentsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Deployments not implemented")
 }
 func (UnimplementedRsyncServer) Follow(*FollowRequest, grpc.ServerStreamingServer[Progress]) error {
 	return status.Error(codes.Unimplemented, "method Follow not implemented")
@@ -303,6 +321,24 @@ func _Rsync_Forget_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RsyncServer).Forget(ctx, req.(*ForgetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Rsync_Deployments_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeploymentsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Deployments(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Deployments_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Deployments(ctx, req.(*DeploymentsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -458,6 +494,10 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Forget",
 			Handler:    _Rsync_Forget_Handler,
+		},
+		{
+			MethodName: "Deployments",
+			Handler:    _Rsync_Deployments_Handler,
 		},
 		{
 			MethodName: "Report",

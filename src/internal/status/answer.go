@@ -105,6 +105,9 @@ func (a *Answer) count(clusters []deployment.Cluster) {
 			if o.Delivery != "" {
 				overall.Delivered[o.Delivery]++
 			}
+			if o.Drift != "" {
+				overall.Drifted++
+			}
 			if o.Present {
 				overall.Present.Present++
 			}
@@ -194,7 +197,7 @@ func (a *Answer) arrange(clusters []deployment.Cluster, details [][][]byte) {
 		for n, o := range c.Objects {
 			r := Resource{
 				GVK: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind), Name: o.Name, Namespace: o.Namespace,
-				Delivery: o.Delivery, Readiness: o.Readiness, Reason: o.Reason,
+				Delivery: o.Delivery, Readiness: o.Readiness, Reason: o.Reason, Drift: o.Drift,
 			}
 			if n < len(details[i]) {
 				r.Detail = json.RawMessage(details[i][n])

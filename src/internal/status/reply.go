@@ -21,6 +21,8 @@ type Overall struct {
 	Readiness   deployment.Readiness `json:"readyStatus,omitempty"`
 	ReadyReason string               `json:"readyReason,omitempty"`
 
+	// Drifted counts the objects that somebody has changed, and that are left so.
+	Drifted   int                          `json:"drifted,omitempty"`
 	Delivered map[deployment.Delivery]int  `json:"rsync-status,omitempty" v22:"rsyncStatus" newer:"deployedCounts"`
 	Ready     map[deployment.Readiness]int `json:"readyCounts,omitempty" v21:"-" v22:"clusterStatus" newer:"readyCounts"`
 	Present   presence                     `json:"cluster-status,omitzero" v22:"-"`
@@ -58,6 +60,7 @@ type Resource struct {
 	Delivery  deployment.Delivery     `json:"rsync-status,omitempty" v22:"rsyncStatus" newer:"deployedStatus"`
 	Readiness deployment.Readiness    `json:"readyStatus,omitempty" v22:"clusterStatus" newer:"readyStatus"`
 	Reason    string                  `json:"reason,omitempty"`
+	Drift     string                  `json:"drift,omitempty"`
 	Detail    json.RawMessage         `json:"detail,omitempty"`
 }
 

@@ -138,6 +138,14 @@ func (c Cloud) MemberKey(cluster Cluster) store.Key {
 	return c.Key().Child("clusters", cluster.String())
 }
 
+// MemberOf returns the cluster of a MemberKey, and else the zero Cluster.
+func MemberOf(key store.Key) (cluster Cluster) {
+	if s := segments(key, 6); s[2] == "logical-clouds" && s[4] == "clusters" {
+		cluster, _ = ParseCluster(s[5])
+	}
+	return cluster
+}
+
 // segments splits key, padded with empty strings to at least n segments.
 func segments(key store.Key, n int) []string {
 	s := strings.Split(strings.TrimPrefix(string(key), "/"), "/")

@@ -39,24 +39,25 @@ func main() {
 // options are the flags of serve.
 type options struct {
 	databases
-	listen        string
-	classicPorts  bool
-	access        accessFlags
-	door          door
-	insecure      bool
-	dialect       dialect.Release
-	services      []string
-	rsyncAddress  []string
-	allowLocal    bool
-	chartHosts    []string
-	chartLogins   string
-	keepRevisions int
-	hookTimeout   time.Duration
-	renewAfter    time.Duration
-	render        chart.Limits
-	arrival       httplimit.Times
-	telemetry     telemetryOptions
-	link          linkOptions
+	listen         string
+	classicPorts   bool
+	access         accessFlags
+	door           door
+	insecure       bool
+	dialect        dialect.Release
+	services       []string
+	rsyncAddress   []string
+	rsyncAdvertise string
+	allowLocal     bool
+	chartHosts     []string
+	chartLogins    string
+	keepRevisions  int
+	hookTimeout    time.Duration
+	renewAfter     time.Duration
+	render         chart.Limits
+	arrival        httplimit.Times
+	telemetry      telemetryOptions
+	link           linkOptions
 }
 
 func serveCommand() *cobra.Command {
@@ -86,6 +87,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar((*string)(&o.dialect), "dialect", string(dialect.Release21), "21 or 22: the EMCO release whose spelling replies have, unless a request shows its own")
 	flags.StringSliceVar(&o.services, "services", serviceNames, "the services to run; a subset needs MongoDB and etcd")
 	flags.StringSliceVar(&o.rsyncAddress, "rsync-address", nil, "HOST:PORT that rsync listens on, or a comma list of those that it is dialled at (default "+splitRsyncAddress+" in a subset, else no port)")
+	flags.StringVar(&o.rsyncAdvertise, "rsync-advertise", "", "HOST:PORT at which other rsync replicas reach this one (default --rsync-address, with the host's name for 0.0.0.0)")
 	flags.BoolVar(&o.allowLocal, "allow-local-credentials", false, "accept kubeconfigs that run a program or read a file on this machine")
 	flags.DurationVar(&o.hookTimeout, "hook-timeout", 5*time.Minute, "limit on the time that one Helm hook takes")
 	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")

@@ -16,7 +16,6 @@ import (
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/telemetry"
-	"emco/src/rsync"
 )
 
 // drainTime is how long requests under way get to finish at shutdown.
@@ -83,17 +82,6 @@ func serve(ctx context.Context, o options) (err error) {
 	}
 	stop()
 	return errors.Join(err, p.tasks.Wait())
-}
-
-func (p *process) startRsync(service *rsync.Service) error {
-	_, serve, err := p.link.Listen(service)
-	if err != nil {
-		return err
-	}
-	p.tasks.Go(func() error { return serve(p.ctx) })
-	p.loop(service.Run)
-	p.checks = append(p.checks, service.Ready)
-	return nil
 }
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.

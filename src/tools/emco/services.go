@@ -20,7 +20,6 @@ import (
 	"emco/src/ncm"
 	"emco/src/orchestrator"
 	"emco/src/ovnaction"
-	"emco/src/rsync"
 )
 
 // serviceNames is the order in which the services start.
@@ -61,7 +60,7 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 		}
 	}
 	table := map[string]service{
-		"rsync":        {start: func() error { return p.startRsync(rsync.New(db.Locks, db, clouds, policy, o.hookTimeout)) }},
+		"rsync":        {start: func() error { return p.startRsync(o, db, clouds, policy) }},
 		"clm":          {declare: clusters.Declare},
 		"dcm":          {declare: clouds.Declare, start: deliverWith(clouds.Run)},
 		"ncm":          {declare: networks.Declare, start: deliver},

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"emco/src/internal/revision"
+	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -20,14 +21,16 @@ import (
 type feed struct {
 	topic
 	connect Connect
+	notify  Notify
 	stop    context.CancelFunc
 	users   int // guarded by the hub
 
 	mu sync.Mutex
 	// stale says why the sights cannot be trusted just now.
-	stale  error
-	sights map[string]sight
-	filed  map[plan.ID]map[string]bool
+	stale   error
+	version uint64
+	sights  map[string]sight
+	filed   map[plan.ID]map[string]bool
 }
 
 func (f *feed) selecting(options metav1.ListOptions) metav1.ListOptions {
@@ -87,29 +90,38 @@ func (f *feed) distrust(err error) error {
 func (f *feed) Add(object any) error { return f.Update(object) }
 
 func (f *feed) Update(object any) error {
-	s := sightOf(object.(*unstructured.Unstructured), f.warnings)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.drop(s.id.Name)
-	f.keep(s)
+	f.change(object.(*unstructured.Unstructured), true)
 	return nil
 }
 
 func (f *feed) Delete(object any) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.drop(object.(*unstructured.Unstructured).GetName())
+	f.change(object.(*unstructured.Unstructured), false)
 	return nil
 }
 
-func (f *feed) Replace(objects []any, _ string) error {
+func (f *feed) change(object *unstructured.Unstructured, exists bool) {
+	s := sightOf(object, f.warnings)
+	f.mu.Lock()
+	changed := !exists || f.sights[s.id.Name].Trace != s.Trace
+	if f.drop(s.id.Name); exists {
+		f.keep(s)
+	}
+	f.version = kube.Version(object.GetResourceVersion())
+	f.mu.Unlock()
+	if changed && !f.warnings {
+		f.notify(f.cluster.Cluster, s.id)
+	}
+}
+
+func (f *feed) Replace(objects []any, version string) error {
 	sights := make([]sight, len(objects))
 	for i, object := range objects {
 		sights[i] = sightOf(object.(*unstructured.Unstructured), f.warnings)
 	}
+	defer f.notify(f.cluster.Cluster, plan.ID{})
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stale, f.sights, f.filed = nil, map[string]sight{}, map[plan.ID]map[string]bool{}
+	f.stale, f.version, f.sights, f.filed = nil, kube.Version(version), map[string]sight{}, map[plan.ID]map[string]bool{}
 	for _, s := range sights {
 		f.keep(s)
 	}

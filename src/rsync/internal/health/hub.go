@@ -23,11 +23,16 @@ import (
 // Connect gives the present connection to a cluster.
 type Connect func(context.Context, tree.Access) (*kube.Cluster, error)
 
+// Notify hears that an object has changed in more than its status, or with a blank
+// id that any of the cluster may have.
+type Notify func(tree.Cluster, plan.ID)
+
 // Hub runs one watch for each cluster, kind and namespace that any deployment
 // has objects in.
 type Hub struct {
 	ctx     context.Context
 	connect Connect
+	notify  Notify
 
 	mu    sync.Mutex
 	feeds map[topic]*feed
@@ -54,9 +59,9 @@ func warningsTopic(cluster tree.Access, namespace string) topic {
 }
 
 // NewHub returns a hub whose watches end with ctx.
-func NewHub(ctx context.Context, connect Connect) *Hub {
+func NewHub(ctx context.Context, connect Connect, notify Notify) *Hub {
 	// What a watch has to complain of goes into status, not into the log.
-	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, feeds: map[topic]*feed{}}
+	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, notify: notify, feeds: map[topic]*feed{}}
 }
 
 // Interest is the watches that one deployment needs on one cluster.
@@ -101,7 +106,7 @@ var errStarting = errors.New("its watch is starting")
 
 func (h *Hub) start(t topic) *feed {
 	ctx, stop := context.WithCancel(h.ctx)
-	f := &feed{topic: t, connect: h.connect, stop: stop, stale: errStarting}
+	f := &feed{topic: t, connect: h.connect, notify: h.notify, stop: stop, stale: errStarting}
 	reflector := cache.NewReflectorWithOptions(f, &unstructured.Unstructured{}, f, cache.ReflectorOptions{
 		Name:   t.cluster.String(),
 		Logger: new(logr.Discard()),

@@ -27,8 +27,8 @@ var (
 
 // sight is all that is remembered of a watched object.
 type sight struct {
-	id         plan.ID
-	uid        string
+	id plan.ID
+	Trace
 	generation int64
 	label      string
 	// about are the objects that it is filed under: a pod's owners, or the
@@ -50,8 +50,8 @@ const maxReason = 600
 
 func sightOf(object *unstructured.Unstructured, warnings bool) sight {
 	s := sight{
-		id:  plan.ID{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()},
-		uid: string(object.GetUID()), generation: object.GetGeneration(), label: object.GetLabels()[revision.Label],
+		id:    plan.ID{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()},
+		Trace: traceOf(object), generation: object.GetGeneration(), label: object.GetLabels()[revision.Label],
 	}
 	var err error
 	switch {

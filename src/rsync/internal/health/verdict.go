@@ -36,11 +36,11 @@ func (h *Hub) Judge(cluster tree.Access, id plan.ID, item plan.Item) (object Ver
 	switch {
 	case err != nil:
 		return Verdict{id, Unknown, err.Error()}, nil
-	case s.uid == "":
+	case s.UID == "":
 		return Verdict{id, Absent, "it was applied, but is not on the cluster"}, nil
 	}
 	object = h.verdict(cluster, s)
-	if s.generation < item.Generation && s.uid == item.UID {
+	if s.generation < item.Generation && s.UID == item.UID {
 		object = Verdict{id, Unready, "it has just been changed"}
 	}
 	if !item.Pods || id.GroupKind == workload.Pod {
@@ -83,7 +83,7 @@ func (h *Hub) verdict(cluster tree.Access, s sight) Verdict {
 		return Verdict{ID: s.id, State: Ready}
 	}
 	// Without the right to read events, the object's own reason has to do.
-	events, _ := h.feed(warningsTopic(cluster, s.id.Namespace)).filedUnder(happenedTo(s.uid))
+	events, _ := h.feed(warningsTopic(cluster, s.id.Namespace)).filedUnder(happenedTo(s.UID))
 	if s.vague && len(events) > 0 {
 		s.reason += "; " + slices.MaxFunc(events, func(a, b sight) int { return cmp.Or(a.at.Compare(b.at), a.id.Compare(b.id)) }).reason
 	}

@@ -7,10 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/util/connrotation"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,9 +40,16 @@ type Cluster struct {
 	discovery *discovery.DiscoveryClient
 	slots     chan struct{}
 	apis      apis
+	dialer    *connrotation.Dialer
+	probes    singleflight.Group
 
 	mu      sync.Mutex
 	contact Contact
+	// heard is when the cluster last answered.
+	heard time.Time
+	// line ends when the connections are given up.
+	line   context.Context
+	hangUp context.CancelCauseFunc
 }
 
 // Contact is how the last request to a cluster went.
@@ -53,6 +65,8 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	config.UserAgent = "emco-rsync"
 	config.QPS = -1 // slots bound the load, and the server's 429s are honoured
 	config.WarningHandler = rest.NoWarnings{}
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}).DialContext)
+	config.Dial = dialer.DialContext
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -65,14 +79,16 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	line, hangUp := context.WithCancelCause(context.Background())
 	return &Cluster{
+		dialer: dialer, line: line, hangUp: hangUp,
 		config: config, http: client, raw: raw, dynamic: dynamic.New(raw), discovery: finder, slots: make(chan struct{}, InFlight),
 		apis: apis{versions: map[schema.GroupVersion]served{}, changed: map[string]time.Time{}},
 	}, nil
 }
 
 // Close drops the connections that are not in use.
-func (c *Cluster) Close() { c.http.CloseIdleConnections() }
+func (c *Cluster) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 // Contact returns how the last request went.
 func (c *Cluster) Contact() Contact {
@@ -94,7 +110,12 @@ func call[T any](ctx context.Context, c *Cluster, request func(context.Context) 
 	}
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	line, stop := c.vigilant(cancel)
+	defer stop()
 	result, err := request(limited)
+	if err != nil && line.Err() != nil {
+		err = context.Cause(line)
+	}
 	return result, c.answered(ctx, err)
 }
 
@@ -109,13 +130,15 @@ func (c *Cluster) answered(ctx context.Context, err error) error {
 	if errors.As(err, &transport) {
 		err = transport.Err // without the URL, which differs from request to request
 	}
-	if transport != nil || errors.Is(err, context.DeadlineExceeded) || apierrors.IsUnauthorized(err) {
+	if transport != nil || errors.Is(err, errSilent) || errors.Is(err, context.DeadlineExceeded) || apierrors.IsUnauthorized(err) {
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 		contact.Err = err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.contact = contact
+	if c.contact = contact; contact.Err == nil {
+		c.heard = time.Now()
+	}
 	return err
 }
 

@@ -29,9 +29,8 @@ type Round struct {
 	cluster    *Cluster
 	deployment string
 	manifests  Manifests
-	// inventory and wanted are those that Observe was given.
-	inventory plan.Inventory
-	wanted    []plan.Wanted
+	inventory  plan.Inventory
+	wanted     []plan.Wanted
 
 	mu   sync.Mutex
 	seen map[plan.ID]*unstructured.Unstructured
@@ -42,9 +41,12 @@ func (c *Cluster) Round(deployment string, manifests Manifests) *Round {
 	return &Round{cluster: c, deployment: deployment, manifests: manifests, seen: map[plan.ID]*unstructured.Unstructured{}}
 }
 
+// Recall tells the round what the deployment has and wants.
+func (r *Round) Recall(inv plan.Inventory, wanted []plan.Wanted) { r.inventory, r.wanted = inv, wanted }
+
 // Observe takes the looks of a survey, and lists the pods that they call for.
 func (r *Round) Observe(ctx context.Context, inv plan.Inventory, wanted []plan.Wanted, looks []plan.Look) (plan.Live, error) {
-	r.inventory, r.wanted = inv, wanted
+	r.Recall(inv, wanted)
 	live := plan.Live{Objects: map[plan.ID]plan.Object{}}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(InFlight)

@@ -48,6 +48,7 @@ func (r *Round) Send(ctx context.Context, steps []plan.Step, stop func() bool) (
 				var applied *unstructured.Unstructured
 				if applied, err = r.write(ctx, step, manifest); err == nil {
 					outcome.UID, outcome.Generation = string(applied.GetUID()), applied.GetGeneration()
+					outcome.Mark, outcome.Version = Mark(applied), Version(applied.GetResourceVersion())
 				}
 			} else {
 				outcome.Refused, err = r.remove(ctx, step)

@@ -17,6 +17,8 @@ type Course struct {
 	Rollback bool
 	// NoHooks deletes the apps without their hooks.
 	NoHooks bool
+	// ReportDrift leaves what others change.
+	ReportDrift bool
 	// Attempt rises with each request of a user. A failed hook runs again only then.
 	Attempt int64
 	// Unmet says, for an app whose needs do not hold yet, what it waits for.

@@ -78,6 +78,8 @@ type Inventory struct {
 	Apps map[string]App `json:"apps,omitempty"`
 	// Hooks are the objects that hooks have left. They go with their app.
 	Hooks map[ID]Item `json:"hooks,omitempty"`
+	// Drift has the items that others have changed.
+	Drift map[ID]Drift `json:"drift,omitempty"`
 }
 
 // Item is one object of an inventory.
@@ -89,6 +91,12 @@ type Item struct {
 	// UID and Generation are those of the object as we last wrote it.
 	UID        string `json:"uid,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
+	// Mark sums up the fields that were ours then. Version is its resource version,
+	// which matters only until the watches have caught up.
+	Mark    uint64 `json:"mark,omitempty"`
+	Version uint64 `json:"-"`
+	// Repair is the manifest that the object had before somebody changed it.
+	Repair store.BlobID `json:"repair,omitempty"`
 	// Applied is the manifest known to be on the cluster. It is empty from
 	// before a write until its success is recorded.
 	Applied store.BlobID `json:"applied,omitempty"`
@@ -123,12 +131,13 @@ type Kept struct {
 
 // Clone returns an inventory that can be changed without affecting inv.
 func (inv Inventory) Clone() Inventory {
-	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}, Apps: map[string]App{}, Hooks: map[ID]Item{}}
+	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}, Apps: map[string]App{}, Hooks: map[ID]Item{}, Drift: map[ID]Drift{}}
 	maps.Copy(clone.Items, inv.Items)
 	maps.Copy(clone.Notes, inv.Notes)
 	maps.Copy(clone.Kept, inv.Kept)
 	maps.Copy(clone.Apps, inv.Apps)
 	maps.Copy(clone.Hooks, inv.Hooks)
+	maps.Copy(clone.Drift, inv.Drift)
 	return clone
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,6 +24,7 @@ func Next(inv Inventory, wanted []Wanted, course Course, live Live) *Plan {
 		p.admit(&wanted[i])
 	}
 	leftovers = slices.DeleteFunc(leftovers, p.forget)
+	maps.DeleteFunc(p.Inventory.Drift, func(id ID, _ Drift) bool { return p.wanted[id] == nil })
 	p.indexAddresses()
 	p.conductApps(leftovers, inv.applied(wanted))
 	for i := range wanted {
@@ -97,7 +99,8 @@ func (p *planner) deliver(w *Wanted) {
 		p.halt(w, true, live.Refusal)
 	case workload.BuiltIn(w.ID.GroupKind):
 		p.deliverWorkload(w, item, live)
-	case (w.Immutable && live.Differs) || live.Refusal != "":
+	// An edit that the object has ignored is undone in place.
+	case (w.Immutable && live.Differs && item.Repair != w.Manifest) || live.Refusal != "":
 		p.remove(w.ID, Background, w)
 	default:
 		if reason := p.blocked(w, item.Addresses); reason != "" {
@@ -135,7 +138,11 @@ func (p *Plan) update(id ID, change func(*Item)) {
 
 func (p *planner) apply(w *Wanted, exclusive bool) {
 	first := p.Inventory.Items[w.ID].Unwritten
-	p.update(w.ID, func(i *Item) { i.Applied, i.Unwritten = "", false })
+	p.update(w.ID, func(i *Item) {
+		if i.Applied, i.Unwritten = "", false; i.Repair != w.Manifest {
+			i.Repair = ""
+		}
+	})
 	p.add(Step{Verb: Apply, Subject: w.ID, first: first, Wanted: w, Exclusive: exclusive, app: w.App, stage: w.Stage})
 }
 

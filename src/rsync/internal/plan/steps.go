@@ -73,9 +73,10 @@ type Step struct {
 // Outcome is the result of a step. The zero value means that it was not taken.
 type Outcome struct {
 	Done bool
-	// UID and Generation are those of an applied object.
-	UID        string
-	Generation int64
+	// These are as in an Item.
+	UID           string
+	Generation    int64
+	Mark, Version uint64
 	// Reason says why a step was not done. Failed marks a refusal, as against
 	// something that passes by itself.
 	Reason string
@@ -138,7 +139,8 @@ func (p *Plan) record(step Step, outcome Outcome) {
 	case outcome.Done && step.Verb == Apply:
 		item := p.Inventory.Items[step.Subject]
 		item.UID, item.Generation, item.Applied = outcome.UID, outcome.Generation, step.Wanted.Manifest
-		item.Last = item.Applied
+		item.Last, item.Mark, item.Version, item.Repair = item.Applied, outcome.Mark, outcome.Version, ""
+		p.Inventory.mended(step.Subject)
 		p.Inventory.Items[step.Subject] = item
 		delete(p.Inventory.Notes, step.Subject)
 	case outcome.Done:

@@ -1,0 +1,153 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/kud/e2e/harness"
+)
+
+// has waits until a ConfigMap has a value.
+func (s site) has(name, value string) {
+	s.w.t.Helper()
+	harness.Eventually(s.w.t, func(c *assert.CollectT) {
+		object := s.object(configMaps, name)
+		require.NotNil(c, object)
+		actual, _, _ := unstructured.NestedString(object.Object, "data", "value")
+		assert.Equal(c, value, actual)
+	})
+}
+
+// drifted waits until exactly one object is left changed, for a reason with the texts.
+func (g *group) drifted(name string, texts ...string) {
+	g.t.Helper()
+	g.eventually(func(c *assert.CollectT, s status) {
+		require.Equal(c, 1, s.Drifted)
+		assert.Equal(c, "Instantiated", s.Status)
+		var reason string
+		for _, r := range s.Apps[0].Clusters[0].Resources {
+			if r.Name == g.own(name) {
+				reason = r.Drift
+			}
+		}
+		for _, text := range texts {
+			assert.Contains(c, reason, text)
+		}
+	})
+}
+
+func TestWhatIsDeletedOrEditedIsPutBack(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.networks(g.one)
+	hook := `{apiVersion: v1, kind: ConfigMap, metadata: {name: $-hook, annotations: {helm.sh/hook: "post-install,post-upgrade"} } }`
+	g.run("fw", deployment("fw"), hook, configMap("edited", "1"), configMap("emptied", "1"), configMap("deleted", "1"), configMap("unlabelled", "1"), configMap("added-to", "1"))
+	g.attach("fw", "Deployment", "fw", "10.1.0.5")
+	g.finish("instantiate")
+	pod := g.one.running("$-fw", "10.1.0.5")
+
+	writes := g.one.written(func() {
+		g.one.patch(configMaps, "$-added-to", `{"data":{"theirs":"1"}}`)
+		g.one.patch(configMaps, "$-unlabelled", `{"metadata":{"labels":null},"data":{"value":"2"}}`)
+		g.one.patch(configMaps, "$-edited", `{"data":{"value":"2"}}`)
+		g.one.patch(configMaps, "$-emptied", `{"data":null}`)
+		g.one.delete(configMaps, "$-deleted")
+		for _, name := range []string{"$-unlabelled", "$-edited", "$-emptied", "$-deleted"} {
+			g.one.has(name, "1")
+		}
+		assert.Zero(t, g.reaches("Instantiated").Drifted)
+	})
+	assert.False(t, slices.ContainsFunc(writes, func(line string) bool {
+		return strings.Contains(line, "hook") || strings.Contains(line, "added-to") || strings.Contains(line, "fw")
+	}), "%s", writes)
+	assert.Equal(t, pod.UID, g.one.running("$-fw", "10.1.0.5").UID)
+
+	// The successor of a workload that held an address waits for the old pod.
+	g.one.delete(deployments, "$-fw")
+	harness.Eventually(t, func(c *assert.CollectT) {
+		found := g.one.pods(c, "$-fw")
+		require.Len(c, found, 1)
+		assert.NotEqual(c, pod.UID, found[0].UID)
+	})
+	g.one.running("$-fw", "10.1.0.5")
+
+	networks := schema.GroupVersionResource{Group: "k8s.plugin.opnfv.org", Version: "v1alpha1", Resource: "networks"}
+	uid := g.one.object(networks, "$-a").GetUID()
+	g.one.patch(networks, "$-a", `{"spec":{"cniType":"other"}}`)
+	harness.Eventually(t, func(c *assert.CollectT) { assert.Equal(c, "ovn4nfv", g.one.field(networks, "$-a", "spec", "cniType")) })
+	assert.Equal(t, uid, g.one.object(networks, "$-a").GetUID(), "a network in use is not created anew")
+}
+
+func TestDriftCanBeReportedOnly(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.do(put, g.path, doc("g", `{"profile":"p","version":"r","logical-cloud":"admin","drift":"ignore"}`)).Is(400, "spec.drift", "repair or report")
+	g.reportDrift()
+	g.run("app", configMap("a", "1"))
+	g.finish("instantiate")
+
+	assert.Empty(t, g.one.written(func() {
+		g.one.patch(configMaps, "$-a", `{"data":{"value":"2"}}`)
+		g.drifted("$-a", "edited by somebody (data.value)", "only reports")
+		g.one.patch(configMaps, "$-a", `{"data":{"value":"1"}}`)
+		g.eventually(func(c *assert.CollectT, s status) { assert.Zero(c, s.Drifted) })
+		g.one.delete(configMaps, "$-a")
+		g.drifted("$-a", "it was deleted")
+	}))
+	g.act("update").Is(202)
+	g.one.has("$-a", "1")
+	g.eventually(func(c *assert.CollectT, s status) { assert.Zero(c, s.Drifted) })
+}
+
+func TestAControllerThatInsistsIsNotFought(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("app", configMap("a", "1"), configMap("b", "1"))
+	g.finish("instantiate")
+	for range 5 {
+		g.one.patch(configMaps, "$-a", `{"data":{"value":"2"}}`)
+		g.one.has("$-a", "1")
+	}
+	g.one.patch(configMaps, "$-a", `{"data":{"value":"2"}}`)
+	g.drifted("$-a", "edited by somebody", "put back 5 times")
+	g.one.delete(configMaps, "$-b")
+	g.one.has("$-b", "1")
+	g.one.has("$-a", "2")
+}
+
+func TestAFinishedJobIsNotRunAgain(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("app", configMap("a", "1"), strings.Replace(workload{kind: "Job", name: "once"}.String(), "1h", "10ms", 1))
+	g.finish("instantiate")
+	g.one.onlyPod("$-once", corev1.PodSucceeded)
+	jobs := schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
+	writes := g.one.written(func() {
+		g.one.delete(jobs, "$-once")
+		g.drifted("$-once", "runs only once")
+		g.finish("update")
+		g.one.delete(configMaps, "$-a")
+		g.one.has("$-a", "1")
+	})
+	assert.NotContains(t, fmt.Sprint(writes), "once")
+}
+
+func TestDriftWhileTheServerWasDownIsFound(t *testing.T) {
+	t.Parallel()
+	g := worldOn(t, programs.ServeFor(t)).group("v1")
+	g.run("app", configMap("a", "1"), configMap("b", "1"), configMap("c", "1"))
+	g.finish("instantiate")
+	g.server.Kill()
+	writes := g.one.written(func() {
+		g.one.delete(configMaps, "$-a")
+		g.one.patch(configMaps, "$-b", `{"data":{"value":"2"}}`)
+		require.NoError(t, g.server.Start(t.Context()))
+		g.one.has("$-a", "1")
+		g.one.has("$-b", "1")
+	})
+	assert.NotContains(t, writes, "patch configmaps $-c")
+}

@@ -1,0 +1,44 @@
+package clm
+
+import (
+	"net/http"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+)
+
+// abandonment is the reply to an abandon.
+type abandonment struct {
+	Cluster string               `json:"cluster"`
+	DryRun  bool                 `json:"dryRun,omitempty"`
+	Left    []deployment.Remains `json:"left"`
+}
+
+// abandon gives up a cluster that is gone for good.
+func (s *Service) abandon(r *resource.Request) (*resource.Reply, error) {
+	dryRun, err := r.Flag("dryRun", false)
+	if err != nil {
+		return nil, err
+	}
+	force, err := r.Flag("force", false)
+	if err != nil {
+		return nil, err
+	}
+	cluster := tree.ClusterOf(r.Key)
+	if !dryRun && !force {
+		facts, err := s.deployments.Facts(r.Context(), []tree.Cluster{cluster}, "")
+		if err != nil {
+			return nil, fault.Unavailable.Errorf("rsync cannot say whether the cluster answers: %w", err)
+		}
+		if facts.GetClusters()[0].GetUnreachable() == "" {
+			return nil, fault.Conflict.Errorf("cluster %s answers, and its pods would keep addresses that count as free: terminate what runs there, or add force=true", cluster)
+		}
+	}
+	left, err := s.deployments.Abandon(r.Context(), cluster, dryRun)
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusOK, abandonment{Cluster: cluster.String(), DryRun: dryRun, Left: left})
+}

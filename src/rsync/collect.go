@@ -1,0 +1,85 @@
+package rsync
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"emco/src/internal/etcd"
+	"emco/src/internal/fault"
+	"emco/src/internal/tree"
+)
+
+const (
+	collectEvery = 15 * time.Minute
+	// remembered is how long a forgotten deployment is kept from coming back. No call lasts that long.
+	remembered = time.Hour
+)
+
+// collect removes leftovers, now and periodically. Every replica may.
+func (e *engine) collect(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := errors.Join(e.collectWants(ctx, time.Now().Add(-remembered)), e.collectClusters(ctx)); err != nil && ctx.Err() == nil {
+			slog.Warn("rsync cannot collect its leftovers", "error", err)
+		}
+		sleep(ctx, collectEvery)
+	}
+}
+
+// collectWants deletes the remains of the deployments that were forgotten before
+// a time, once their ledgers have gone.
+func (e *engine) collectWants(ctx context.Context, before time.Time) error {
+	expired := func(w want) bool { return w.forgotten() && w.Forgotten.Before(before) }
+	err := e.wants.Sync(ctx)
+	var ids []string
+	e.mu.Lock()
+	for id, d := range e.deployments {
+		if expired(d.want) {
+			ids = append(ids, id)
+		}
+	}
+	e.mu.Unlock()
+	for _, id := range ids {
+		if err != nil {
+			break
+		}
+		w, unchanged, failure := get[want](ctx, e.etcd, wantsPrefix+id)
+		var ledgers int64
+		for shard := 0; shard < shardCount && ledgers == 0 && failure == nil; shard++ {
+			ledgers, failure = e.etcd.Count(ctx, ledgersOf(shard)+id+"/")
+		}
+		if failure == nil && ledgers == 0 && expired(w) {
+			failure = e.etcd.DeleteValue(ctx, wantsPrefix+id, unchanged)
+		}
+		if !errors.Is(failure, etcd.ErrFenced) {
+			err = failure
+		}
+	}
+	return err
+}
+
+// collectClusters drops the facts of clusters that are no longer registered, and
+// the connections that nothing is delivered through.
+func (e *engine) collectClusters(ctx context.Context) error {
+	used := map[tree.Access]bool{}
+	e.mu.Lock()
+	for _, d := range e.deployments {
+		for _, u := range d.units {
+			used[u.access()] = true
+		}
+	}
+	e.clusters.drop(func(access tree.Access) bool { return !used[access] })
+	e.mu.Unlock()
+	return e.etcd.Values(ctx, factsPrefix, func(key string, _ []byte) error {
+		cluster, err := tree.ParseCluster(strings.TrimPrefix(key, factsPrefix))
+		if err == nil {
+			_, err = e.clusters.credentials.Kubeconfig(ctx, tree.Access{Cluster: cluster})
+		}
+		if fault.NotFound.Is(err) {
+			return e.facts.forget(ctx, cluster)
+		}
+		return err
+	})
+}

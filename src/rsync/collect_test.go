@@ -1,0 +1,83 @@
+package rsync
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"emco/src/internal/etcd"
+	"emco/src/internal/fault"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/kube"
+)
+
+// registry has only the cluster p+kept.
+type registry struct{}
+
+func (registry) Kubeconfig(_ context.Context, access tree.Access) ([]byte, error) {
+	if access.Name != "kept" {
+		return nil, fault.NotFound.Errorf("no such cluster")
+	}
+	return nil, nil
+}
+
+// idle returns two replicas that serve no shard.
+func idle(t *testing.T) (one, other *Service) {
+	db, err := etcd.Embed(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	return New(db, nil, registry{}, Options{}), New(db, nil, registry{}, Options{})
+}
+
+func plant[T stored](t *testing.T, s *Service, key string, value T) {
+	_, unchanged, err := s.etcd.Value(t.Context(), key)
+	require.NoError(t, err)
+	require.NoError(t, put(t.Context(), s.etcd, key, value, unchanged))
+}
+
+func count(t *testing.T, s *Service, prefix string) int64 {
+	n, err := s.etcd.Count(t.Context(), prefix)
+	require.NoError(t, err)
+	return n
+}
+
+func TestALateWantDoesNotBringADeploymentBack(t *testing.T) {
+	one, other := idle(t)
+	recorded := func(generation int64) []*rsyncpb.Deployment {
+		_, err := other.Want(t.Context(), &rsyncpb.WantRequest{Deployment: "1", Generation: generation})
+		require.NoError(t, err)
+		list, err := one.Deployments(t.Context(), nil)
+		require.NoError(t, err)
+		return list.GetDeployments()
+	}
+	require.Len(t, recorded(2), 1)
+	assert.EqualValues(t, 2, recorded(1)[0].GetGeneration())
+	_, err := one.Forget(t.Context(), &rsyncpb.ForgetRequest{Deployment: "1", Generation: 2})
+	require.NoError(t, err)
+	assert.Empty(t, recorded(1))
+	assert.Empty(t, recorded(2))
+	assert.Len(t, recorded(3), 1)
+}
+
+func TestOnlyWhatHasLongBeenForgottenIsCollected(t *testing.T) {
+	s, _ := idle(t)
+	now := time.Now()
+	plant(t, s, wantsPrefix+"old", want{Generation: 1, Forgotten: now.Add(-time.Minute)})
+	plant(t, s, wantsPrefix+"recent", want{Generation: 1, Forgotten: now.Add(time.Minute)})
+	plant(t, s, wantsPrefix+"live", want{Generation: 1})
+	plant(t, s, wantsPrefix+"untidy", want{Generation: 1, Forgotten: now.Add(-time.Minute)})
+	plant(t, s, ledgerKey("untidy", tree.Cluster{Provider: "p", Name: "c"}), ledger{Done: true})
+	plant(t, s, factsPrefix+"p+kept", kube.Facts{})
+	plant(t, s, factsPrefix+"p+deleted", kube.Facts{})
+
+	require.NoError(t, s.collectWants(t.Context(), now))
+	require.NoError(t, s.collectClusters(t.Context()))
+	assert.Zero(t, count(t, s, wantsPrefix+"old"))
+	assert.EqualValues(t, 3, count(t, s, wantsPrefix))
+	assert.Zero(t, count(t, s, factsPrefix+"p+deleted"))
+	assert.EqualValues(t, 1, count(t, s, factsPrefix))
+}

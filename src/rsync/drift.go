@@ -1,0 +1,182 @@
+package rsync
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/health"
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+const (
+	// auditDelay lets one audit serve a burst of events.
+	auditDelay = 300 * time.Millisecond
+	// watchLag is how long a watch is given to show our own writes.
+	watchLag = 30 * time.Second
+)
+
+// vigil is what a unit remembers of its watch over delivered objects. The watches
+// only raise suspicions, which a round then examines on the API server.
+type vigil struct {
+	// audit is set while one is scheduled.
+	audit *time.Timer
+	// suspects are to be examined, and closed were examined in the given state.
+	suspects, closed map[plan.ID]health.Trace
+	written          time.Time
+}
+
+// noticed hears that an object has changed, or with a blank id that any may have.
+func (e *engine) noticed(cluster tree.Cluster, id plan.ID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, u := range e.holders[cluster][id] {
+		e.schedule(u)
+	}
+	if id != (plan.ID{}) {
+		return
+	}
+	for _, units := range e.holders[cluster] {
+		for _, u := range units {
+			e.schedule(u)
+		}
+	}
+}
+
+// wrote is called after a round with writes, whose objects no audit could judge meanwhile.
+func (e *engine) wrote(u *unit) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	u.written = time.Now()
+	e.schedule(u)
+}
+
+// recall has a new want look at the drift that the last one has left.
+func (e *engine) recall(u *unit) {
+	for id, drift := range u.ledger.Inventory.Drift {
+		if drift.Stands() && drift.Attempt != u.deployment.want.Attempt {
+			u.suspect(id, health.Trace{})
+		}
+	}
+	if len(u.ledger.Inventory.Items) > 0 {
+		e.schedule(u)
+	}
+}
+
+func (u *unit) suspect(id plan.ID, trace health.Trace) {
+	if u.suspects == nil {
+		u.suspects = map[plan.ID]health.Trace{}
+	}
+	u.suspects[id] = trace
+}
+
+func (e *engine) schedule(u *unit) {
+	if u.audit == nil {
+		u.audit = time.AfterFunc(auditDelay, func() { e.audit(u) })
+	}
+}
+
+// audit compares what was written with what the watches show. It sends no request.
+func (e *engine) audit(u *unit) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if u.audit = nil; u.paused() {
+		return
+	}
+	inv, lagging, known := u.ledger.Inventory, false, len(u.suspects)
+	for id, item := range inv.Items {
+		trace, version, watched := e.health.Trace(u.access(), id, item.APIVersion)
+		closed, wasClosed := u.closed[id]
+		switch {
+		case item.Applied == "":
+			delete(u.closed, id)
+		case !watched:
+		// A cluster that was built anew counts from the start, so this cannot hold for ever.
+		case version < item.Version && time.Since(u.written) < watchLag:
+			lagging = true
+		case trace.UID == item.UID && (trace.Mark == item.Mark || id.Shared()) && !inv.Drift[id].Stands():
+			delete(u.closed, id)
+		case !wasClosed || closed != trace:
+			u.suspect(id, trace)
+		}
+	}
+	if lagging {
+		e.schedule(u)
+	}
+	if len(u.suspects) > known {
+		e.kick(u)
+	}
+}
+
+// examination is the outcome for one suspect.
+type examination struct {
+	trace health.Trace
+	// left is set if the object stays as the watch showed it.
+	left bool
+}
+
+// examine looks at the unit's suspects, and enters in s.inventory what is to be
+// put back or reported.
+func (e *engine) examine(ctx context.Context, u *unit, round *kube.Round, s situation, course plan.Course) (map[plan.ID]examination, error) {
+	e.mu.Lock()
+	suspects := maps.Clone(u.suspects)
+	e.mu.Unlock()
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	findings := map[plan.ID]plan.Finding{}
+	var mu sync.Mutex
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(kube.InFlight)
+	round.Recall(s.inventory, s.wanted)
+	for i, w := range s.wanted {
+		if _, suspected := suspects[w.ID]; suspected && s.inventory.Items[w.ID].Reached(w.Manifest) && !w.Transient {
+			group.Go(func() error {
+				finding, err := round.Examine(groupCtx, &s.wanted[i])
+				mu.Lock()
+				defer mu.Unlock()
+				findings[w.ID] = finding
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	examined := map[plan.ID]examination{}
+	for id, trace := range suspects {
+		finding, looked := findings[id]
+		repairs := looked && s.inventory.Heed(id, finding, course)
+		if finding.What != "" {
+			slog.Info("drift", "deployment", u.deployment.id, "cluster", u.cluster, "object", id, "what", finding.What, "repaired", repairs)
+			drifts.WithLabelValues(map[bool]string{true: "repaired", false: "left"}[repairs]).Inc()
+		}
+		// That the watch lacks an object which is there proves nothing about the next time.
+		examined[id] = examination{trace: trace, left: !repairs && (trace.UID != "" || finding.What != "" || !looked)}
+	}
+	return examined, nil
+}
+
+// closeCases is called once the outcomes are stored.
+func (e *engine) closeCases(u *unit, examined map[plan.ID]examination) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for id, outcome := range examined {
+		if u.suspects[id] == outcome.trace {
+			delete(u.suspects, id)
+		}
+		if delete(u.closed, id); !outcome.left {
+			continue
+		}
+		if u.closed == nil {
+			u.closed = map[plan.ID]health.Trace{}
+		}
+		u.closed[id] = outcome.trace
+	}
+}

@@ -1,0 +1,128 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/workload"
+	"emco/src/rsync/internal/plan"
+)
+
+// Mark sums up which fields of an object are ours, and when we last changed one.
+// Whoever changes or removes such a field takes it from us, so the mark differs.
+// Fields that others add leave it as it is.
+func Mark(object *unstructured.Unstructured) uint64 {
+	sum := fnv.New64a()
+	for _, entry := range members(object, "metadata", "managedFields") {
+		if manager, _ := entry["manager"].(string); ours(manager) {
+			_ = json.NewEncoder(sum).Encode(entry) // it was decoded from JSON
+		}
+	}
+	return sum.Sum64()
+}
+
+func ours(manager string) bool {
+	return manager == fieldManager || manager == patchManager || manager == strategyManager
+}
+
+// Version reads a resource version as a number, or as zero if it is none.
+func Version(resourceVersion string) uint64 {
+	n, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return n
+}
+
+// Examine asks the API server whether applying a delivered manifest again would
+// change anything. What is left to other controllers does not count.
+func (r *Round) Examine(ctx context.Context, w *plan.Wanted) (finding plan.Finding, err error) {
+	manifest, err := r.manifest(ctx, w, nil)
+	if err != nil {
+		return finding, err
+	}
+	restarts, _, _ := unstructured.NestedString(manifest.Object, "spec", "restartPolicy")
+	finding.RunsOnce = w.ID.GroupKind == workload.Job || (w.ID.GroupKind == workload.Pod && restarts != "" && restarts != "Always")
+	live, err := r.cluster.Get(ctx, w.ID, w.APIVersion)
+	switch {
+	case err != nil:
+	case live == nil:
+		finding.What = "it was deleted"
+	case live.GetDeletionTimestamp() != nil: // there is nothing to do until it has gone
+	case string(live.GetUID()) != r.inventory.Items[w.ID].UID:
+		finding.What = "it was deleted and created anew"
+	case !w.ID.Shared(): // others have a say in those
+		finding.What, err = r.edits(ctx, w, manifest, live)
+	}
+	if refused(err) {
+		return plan.Finding{}, nil
+	}
+	return finding, err
+}
+
+func (r *Round) edits(ctx context.Context, w *plan.Wanted, manifest, live *unstructured.Unstructured) (string, error) {
+	if err := prepare(manifest, live, len(w.Addresses) > 0); err != nil {
+		return "", err
+	}
+	what := "it was edited" + lastEditor(live)
+	after, err := r.put(ctx, w.ID, manifest, live, metav1.DryRunAll)
+	if apierrors.IsInvalid(err) {
+		return what, nil
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, object := range []*unstructured.Unstructured{live, after} {
+		delete(object.Object, "status")
+		tidy(object)
+	}
+	if paths := differing(live.Object, after.Object, 2); len(paths) > 0 {
+		return fmt.Sprintf("%s (%s)", what, strings.Join(paths[:min(len(paths), 5)], ", ")), nil
+	}
+	return "", nil
+}
+
+// differing names the fields in which two objects differ, down to a depth.
+func differing(a, b map[string]any, depth int) (paths []string) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if reflect.DeepEqual(a[key], b[key]) {
+			continue
+		}
+		var below []string
+		if depth > 1 {
+			below = differing(fieldsOf(a[key]), fieldsOf(b[key]), depth-1)
+		}
+		for _, path := range below {
+			paths = append(paths, key+"."+path)
+		}
+		if below == nil {
+			paths = append(paths, key)
+		}
+	}
+	return paths
+}
+
+// lastEditor names the other manager that has written last, as far as the object tells.
+func lastEditor(live *unstructured.Unstructured) string {
+	var last *metav1.ManagedFieldsEntry
+	for _, entry := range live.GetManagedFields() {
+		// A write to the scale subresource has no time.
+		if !ours(entry.Manager) && entry.Subresource != "status" && (last == nil || entry.Time == nil || (last.Time != nil && !entry.Time.Before(last.Time))) {
+			last = &entry
+		}
+	}
+	if last == nil {
+		return ""
+	}
+	return " by " + last.Manager
+}

@@ -1,0 +1,82 @@
+package rsync
+
+import (
+	"context"
+
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+// view is a deployment at one moment, as far as it lies in some shards.
+type view struct {
+	want   want
+	shards shardSet
+	units  []unitView
+	// changed is closed when the view may be out of date.
+	changed <-chan struct{}
+}
+
+type unitView struct {
+	cluster tree.Cluster
+	tenant  store.Key
+	goal    goal
+	ledger  ledger
+	done    bool
+	trouble string
+	// waiting has the apps of a cluster whose goal is not known yet.
+	waiting []string
+	// stored is set if the ledger in etcd is all that is known.
+	stored bool
+}
+
+func (u unitView) access() tree.Access { return tree.Access{Cluster: u.cluster, Tenant: u.tenant} }
+
+func (v *view) add(u unitView) {
+	if !v.want.discards(u.cluster) {
+		u.tenant, u.goal, u.waiting = v.want.Tenant, v.want.Goals[u.cluster], v.want.Waiting[u.cluster]
+		v.units = append(v.units, u)
+	}
+}
+
+// view has a blank want if the deployment is unknown.
+func (e *engine) view(id string) view {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	v := view{shards: e.served()}
+	d := e.deployments[id]
+	if d == nil {
+		return v
+	}
+	v.want, v.changed, v.units = d.want, d.changed, make([]unitView, 0, len(d.units))
+	for _, u := range d.units {
+		if v.shards.has(shardOf(u.cluster)) {
+			v.add(unitView{cluster: u.cluster, ledger: u.ledger, done: u.done(), trouble: u.trouble})
+		}
+	}
+	return v
+}
+
+// addStored adds the units of shards that nobody answers for.
+func (e *engine) addStored(ctx context.Context, v *view, id string, shards shardSet) error {
+	ledgers := map[tree.Cluster]ledger{}
+	for cluster := range v.want.Goals {
+		ledgers[cluster] = ledger{}
+	}
+	for cluster := range v.want.Waiting {
+		ledgers[cluster] = ledger{}
+	}
+	for number := range shardCount {
+		if !shards.has(number) {
+			continue
+		}
+		if err := eachLedger(ctx, e.etcd, ledgersOf(number)+id+"/", func(_ string, cluster tree.Cluster, l ledger) { ledgers[cluster] = l }); err != nil {
+			return err
+		}
+	}
+	for cluster, l := range ledgers {
+		if shards.has(shardOf(cluster)) {
+			v.add(unitView{cluster: cluster, ledger: l, done: v.want.reachedBy(cluster, l), trouble: errMoving.Error(), stored: true})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"emco/src/internal/kubeconfig"
+	"emco/src/internal/resource"
+	"emco/src/rsync"
+)
+
+func (p *process) startRsync(o options, db resource.DB, credentials rsync.Credentials, policy kubeconfig.Policy) error {
+	address, err := o.advertised()
+	if err != nil {
+		return err
+	}
+	service := rsync.New(db.Locks, db, credentials, rsync.Options{Policy: policy, HookTimeout: o.hookTimeout, Address: address, Dial: p.link.To})
+	_, serve, err := p.link.Listen(service)
+	if err != nil {
+		return err
+	}
+	p.tasks.Go(func() error { return serve(p.ctx) })
+	p.loop(service.Run)
+	p.checks = append(p.checks, service.Ready)
+	return prometheus.Register(service)
+}
+
+// advertised returns the address at which other replicas reach this rsync, if it has one.
+func (o options) advertised() (string, error) {
+	if len(o.rsyncAddress) == 0 {
+		if o.rsyncAdvertise != "" {
+			return "", errors.New("--rsync-advertise needs --rsync-address, as rsync opens no port otherwise")
+		}
+		return "", nil
+	}
+	address := cmp.Or(o.rsyncAdvertise, o.rsyncAddress[0])
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", fmt.Errorf("--rsync-advertise: %q is not HOST:PORT", address)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host, err = os.Hostname()
+	}
+	return net.JoinHostPort(host, port), err
+}
