@@ -74,12 +74,11 @@ func (l Login) Dial(ctx context.Context, endpoints []string) (*Client, error) {
 		},
 		Logger: zap.NewNop(), // it would only repeat the errors that callers get
 	}
-	l.apply(&config)
-	raw, err := clientv3.New(config)
+	raw, release, err := l.connect(config)
 	if err != nil {
 		return nil, failed(err)
 	}
-	c := newClient(raw, func() error { return nil })
+	c := newClient(raw, release)
 	if err := c.Ping(ctx); err != nil {
 		return nil, errors.Join(failed(err), c.Close())
 	}
