@@ -119,6 +119,7 @@ func TestADefinitionAndItsObjectsArriveTogether(t *testing.T) {
 
 func TestOnlyWhatIsOursIsDeleted(t *testing.T) {
 	g := newWorld(t).group("v1")
+	g.reportDrift()
 	g.one.create(namespaces, "/$-theirs", namespace("theirs"))
 	g.one.create(configMaps, "$-adopted", configMap("adopted", "theirs"))
 	g.run("web", namespace("theirs"), namespace("ours"), configMap("adopted", "ours"), configMap("anew", "ours"),

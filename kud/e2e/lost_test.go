@@ -71,6 +71,9 @@ func TestAClusterThatIsGoneCanBeAbandoned(t *testing.T) {
 	assert.Equal(t, []string{w.own("Deployment $-fw")}, left[running.path])
 	assert.Equal(t, []string{w.own("ConfigMap $-a")}, left[ending.path])
 	assert.Contains(t, left[w.two.path()], w.own("Network $-a"))
+	printed, err := programs.Emcoctl(t, w.server, "", "abandon", w.two.path(), "--dry-run")
+	require.NoError(t, err, printed)
+	assert.Regexp(t, w.own(`Deployment +default/$-fw +`)+running.path, printed)
 	ending.reaches("Terminating")
 
 	assert.Empty(t, w.two.written(func() {

@@ -75,6 +75,7 @@ func TestWhatIsUnreadySaysWhy(t *testing.T) {
 
 func TestEveryViewOfStatus(t *testing.T) {
 	g := newWorld(t).group("v1")
+	g.reportDrift()
 	g.chart("web", deployment("web"), secret("top-secret"))
 	g.place("web", g.one, g.two)
 	g.run("disk", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: $-disk}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } } }")
@@ -143,6 +144,7 @@ func TestAnUnreachableClusterIsListedAndNeverReady(t *testing.T) {
 func TestAPodOnOtherAddressesIsNotReady(t *testing.T) {
 	g := newWorld(t).group("v1")
 	g.networks(g.one)
+	g.reportDrift()
 	g.run("app", deployment("w"), workload{kind: "Job", name: "brief", spec: "ttlSecondsAfterFinished: 0,"}.String())
 	g.attach("app", "Deployment", "w", "10.1.0.5")
 	g.finish("instantiate")

@@ -32,6 +32,8 @@ type Object struct {
 	GVK                         GVK
 	Name                        string
 	Delivery, Readiness, Reason string
+	// Drift says what somebody has changed, and why that stands.
+	Drift string
 }
 
 // GVK is the type of a Kubernetes object.
@@ -92,6 +94,7 @@ type clusterReply struct {
 		Delivery   string `json:"deployedStatus"`
 		Readiness  string `json:"readyStatus"`
 		Reason     string `json:"reason"`
+		Drift      string `json:"drift"`
 	} `json:"resources"`
 }
 
@@ -120,7 +123,7 @@ func (c clusterReply) share(app string) Share {
 		Connectivity: cmp.Or(c.Connectivity, c.Connectivity21), Reason: c.Reason,
 	}
 	for _, r := range c.Resources {
-		share.Objects = append(share.Objects, Object{GVK: r.GVK, Name: r.Name, Delivery: cmp.Or(r.Delivery, r.Delivery21), Readiness: r.Readiness, Reason: r.Reason})
+		share.Objects = append(share.Objects, Object{GVK: r.GVK, Name: r.Name, Delivery: cmp.Or(r.Delivery, r.Delivery21), Readiness: r.Readiness, Reason: r.Reason, Drift: r.Drift})
 	}
 	return share
 }

@@ -61,6 +61,9 @@ func (r *Row) add(status client.Status, share client.Share, view client.View) {
 	for _, o := range share.Objects {
 		count.Total++
 		reason := fmt.Sprintf("%s %s: %s", o.GVK.Kind, o.Name, o.Reason)
+		if o.Drift != "" {
+			other = cmp.Or(other, fmt.Sprintf("%s %s: %s", o.GVK.Kind, o.Name, o.Drift))
+		}
 		switch {
 		case status.Done(o, view):
 			count.Done++

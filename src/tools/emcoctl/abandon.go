@@ -1,0 +1,93 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"emco/src/tools/emcoctl/internal/anchor"
+	"emco/src/tools/emcoctl/internal/client"
+)
+
+// abandonment is the server's list of what stays on a cluster.
+type abandonment struct {
+	Cluster string `json:"cluster"`
+	DryRun  bool   `json:"dryRun,omitempty"`
+	Left    []struct {
+		Owner   string `json:"owner"`
+		Objects []struct {
+			APIVersion string `json:"apiVersion"`
+			Kind       string `json:"kind"`
+			Namespace  string `json:"namespace,omitempty"`
+			Name       string `json:"name"`
+		} `json:"objects"`
+	} `json:"left"`
+}
+
+func (a *app) abandonCommand() *cobra.Command {
+	var target anchor.Anchor
+	var dryRun, force bool
+	command := &cobra.Command{
+		Use:     "abandon CLUSTER",
+		Short:   "Give up a cluster that is gone for good, and list what is left on it",
+		Example: `  emcoctl abandon cluster-providers/acme/clusters/oslo --dry-run`,
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error {
+			parsed, err := anchor.Parse(args[0])
+			if err != nil {
+				return err
+			}
+			kind, cluster, rest := parsed.Owner()
+			if kind != anchor.ClusterOwner || len(rest) > 0 {
+				return fmt.Errorf("%s is not a cluster", parsed)
+			}
+			target, err = cluster.Child("abandon")
+			return err
+		}),
+		RunE: func(command *cobra.Command, _ []string) error {
+			api, err := a.connect()
+			if err != nil {
+				return err
+			}
+			query := url.Values{"dryRun": {strconv.FormatBool(dryRun)}, "force": {strconv.FormatBool(force)}}
+			response, err := api.Do(command.Context(), client.Request{Method: http.MethodPost, Anchor: target.WithQuery(query)})
+			if err != nil {
+				return err
+			}
+			var reply abandonment
+			if !response.OK() || json.Unmarshal(response.Body, &reply) != nil {
+				return fmt.Errorf("code %d: %s", response.Code, oneLine(string(response.Body)))
+			}
+			if a.output != textFormat {
+				return emit(a, reply)
+			}
+			a.printer.abandonment(reply)
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be left")
+	command.Flags().BoolVar(&force, "force", false, "give the cluster up although it answers")
+	a.outputFlag(command)
+	return command
+}
+
+func (p printer) abandonment(reply abandonment) {
+	var rows [][]string
+	for _, remains := range reply.Left {
+		for _, o := range remains.Objects {
+			rows = append(rows, []string{o.Kind, path.Join(o.Namespace, o.Name), remains.Owner})
+		}
+	}
+	if reply.DryRun {
+		p.line(fmt.Sprintf("Objects that would be left on %s: %d", reply.Cluster, len(rows)))
+	} else {
+		p.line(fmt.Sprintf("Abandoned %s. Objects left on it: %d", reply.Cluster, len(rows)))
+	}
+	if len(rows) > 0 {
+		p.table([]string{"KIND", "NAME", "OWNER"}, rows)
+	}
+}
