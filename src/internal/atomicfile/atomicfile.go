@@ -26,7 +26,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	if !Names(partial, f.File) {
 		return fmt.Errorf("writing %s: %s is a link, or another process writes it", path, partial)
 	}

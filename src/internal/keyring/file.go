@@ -42,7 +42,7 @@ func read(path string) (file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("key file: %w", err)
 	}
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	f, err := parse(source)
 	if err != nil {
 		return nil, fmt.Errorf("key file %s: %w", path, err)

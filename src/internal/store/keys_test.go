@@ -25,7 +25,7 @@ func TestRotationLeavesNoPlainByteInTheFile(t *testing.T) {
 	ctx, path, keys := t.Context(), filepath.Join(t.TempDir(), "store.db"), newKeys(t)
 	backend, err := boltstore.Open(path)
 	require.NoError(t, err)
-	defer backend.Close()
+	defer func() { _ = backend.Close() }()
 	plain, err := store.Open(ctx, backend)
 	require.NoError(t, err)
 	id, err := plain.PutBlob(ctx, []byte("marker"))

@@ -58,7 +58,7 @@ func (d databases) restore(ctx context.Context, path string, out io.Writer) (err
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	file, err := backup.Check(source, info.Size(), keys)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -77,7 +77,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	o.databases.register(flags)
+	o.register(flags)
 	o.telemetry.register(flags)
 	o.link.register(flags)
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:9015", "HOST:PORT of the REST API and /readyz")

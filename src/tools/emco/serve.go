@@ -56,7 +56,7 @@ func serve(ctx context.Context, o options) (err error) {
 		return err
 	}
 	defer p.link.Close()
-	db, err := o.databases.open(ctx)
+	db, err := o.open(ctx)
 	if err != nil {
 		return err
 	}

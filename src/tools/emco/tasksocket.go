@@ -36,7 +36,7 @@ func (d databases) atSocket(use func(path string) error) error {
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
+	defer func() { _ = dir.Close() }()
 	path := filepath.Join(dir.Name(), "socket")
 	if len(path) > maxSocketPath && runtime.GOOS == "linux" {
 		path = fmt.Sprintf("/proc/self/fd/%d/socket", dir.Fd())
@@ -115,7 +115,7 @@ func (d databases) delegate(ctx context.Context, t task, argument string, out io
 	if err != nil {
 		return errNoServer
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	query := url.Values{"databases": {d.digest()}, "argument": {argument}}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://emco/"+t.name+"?"+query.Encode(), nil)
 	if err != nil {
@@ -126,7 +126,7 @@ func (d databases) delegate(ctx context.Context, t task, argument string, out io
 	if err != nil {
 		return fmt.Errorf("asking the running server: %w", err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("the running server answers %s", response.Status)
 	}
