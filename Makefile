@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 # Where `make install` puts the programs: Go's own bin folder, unless PREFIX is set.
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(shell go env GOPATH)/bin))
 
-.PHONY: build kud install demo test unit lint generate clean
+.PHONY: build kud install demo test soak unit lint generate clean
 
 build:
 	go build -o bin/ ./src/tools/emco ./src/tools/emcoctl
@@ -22,8 +22,14 @@ demo: build kud
 
 # The programs are installed first, so that no test waits for a download.
 test: kud
-	@for program in kube-apiserver kube-controller-manager etcd mongod helm; do bin/kud which $$program || exit; done
+	@for program in kube-apiserver kube-controller-manager etcd mongod helm kubectl; do bin/kud which $$program || exit; done
 	go test -count=1 -timeout 15m ./...
+
+# The long robustness test. SEED=0 draws a seed, and the test prints it.
+SEED ?= 0
+FAULTS ?= 200
+soak:
+	go test -count=1 -timeout 0 -v ./kud/robustness -run PromisesHold -seed $(SEED) -faults $(FAULTS) -mongo-members 3
 
 unit:
 	go test -short ./...

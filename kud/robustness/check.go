@@ -1,0 +1,117 @@
+package robustness
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// Promise is something that EMCO guarantees.
+type Promise string
+
+// The promises.
+const (
+	NothingLost    Promise = "nothing acknowledged is lost"
+	HonestAnswers  Promise = "an outage is answered with 503"
+	AsWanted       Promise = "the clusters equal what is wanted"
+	NoOrphans      Promise = "nothing is orphaned"
+	NoDoubleClaims Promise = "no address is claimed twice"
+)
+
+// Failure is a broken promise with its evidence.
+type Failure struct {
+	Promise  Promise
+	Evidence string
+}
+
+func (f Failure) String() string { return fmt.Sprintf("BROKEN: %s: %s", f.Promise, f.Evidence) }
+
+func (p Promise) broken(format string, args ...any) Failure {
+	return Failure{p, fmt.Sprintf(format, args...)}
+}
+
+// Check judges every answer. groups are the keys that are not resources.
+func (h History) Check(groups []string) (failures []Failure) {
+	for _, o := range h {
+		if !expected(o) {
+			failures = append(failures, HonestAnswers.broken("%v", o))
+		}
+		if o.Verb != Read || !o.Acknowledged() {
+			continue
+		}
+		explains := func(w Op) bool { return w.Value == o.Value }
+		if slices.Contains(groups, o.Key) {
+			explains = func(w Op) bool { return mayLeave(w, o.Revision) }
+		}
+		if visible := h.visible(o.Key, o.Start, o.End); !slices.ContainsFunc(visible, explains) {
+			failures = append(failures, NothingLost.broken("[%v] shows none of %v", o, visible))
+		}
+	}
+	return failures
+}
+
+func expected(o Op) bool {
+	switch o.Code {
+	case NotSent, NoAnswer, http.StatusConflict, http.StatusServiceUnavailable:
+		return true
+	case http.StatusNotFound:
+		return o.Verb == Delete || o.Verb == Read
+	case http.StatusBadRequest: // there may be no such revision
+		return o.Verb == Rollback
+	}
+	return o.Acknowledged()
+}
+
+// Sight is a group once the traffic has stopped.
+type Sight struct {
+	// Read is the read of the group that found its wanted revision.
+	Read Op
+	// Status is what EMCO says of the delivery.
+	Status string
+	Facts  []Fact
+}
+
+// Rest judges what the groups have come to. violations are the nodes' reports of
+// pods that shared an address.
+func (h History) Rest(sights []Sight, violations []string) (failures []Failure) {
+	for _, violation := range violations {
+		failures = append(failures, NoDoubleClaims.broken("%s", violation))
+	}
+	holders := map[Fact]string{}
+	for _, s := range sights {
+		failures = append(failures, h.judge(s)...)
+		for _, fact := range s.Facts {
+			if other, taken := holders[fact]; taken && fact.Kind == Claim {
+				failures = append(failures, NoDoubleClaims.broken("%s and %s both have %v", other, s.Read.Key, fact))
+			}
+			holders[fact] = s.Read.Key
+		}
+	}
+	return failures
+}
+
+func (h History) judge(s Sight) []Failure {
+	group, number := s.Read.Key, s.Read.Revision
+	last := h.visible(group, s.Read.Start, s.Read.End)
+	wanted := h.outcomes(last, number)
+	within := func(i Intents) bool {
+		return !slices.ContainsFunc(i.Facts(), func(f Fact) bool { return !slices.Contains(s.Facts, f) })
+	}
+	exact := func(i Intents) bool { return within(i) && len(i.Facts()) == len(s.Facts) }
+	resting := s.Status == "Instantiated"
+	if number == 0 {
+		resting = s.Status == "Terminated" || s.Status == ""
+	}
+	promise := AsWanted
+	switch {
+	case len(wanted) == 0:
+		promise = NothingLost
+	case slices.ContainsFunc(wanted, exact):
+		if resting {
+			return nil
+		}
+	case slices.ContainsFunc(wanted, within):
+		promise = NoOrphans
+	}
+	return []Failure{promise.broken("%s is %q at revision %d and has %v, but should have one of %v, after %v", group, s.Status, number, s.Facts, wanted, last)}
+}

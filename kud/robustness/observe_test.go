@@ -1,0 +1,81 @@
+package robustness
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"emco/kud/cluster"
+	"emco/kud/e2e/harness"
+	"emco/kud/node"
+)
+
+// observe reads what each group has, from the clusters themselves but for the claims.
+func (r *run) observe(ctx context.Context, t require.TestingT) (sights []Sight) {
+	facts := map[string][]Fact{}
+	for _, c := range r.fleet.Clusters {
+		r.observeCluster(ctx, t, c, func(name, kind, value string) {
+			group, _, _ := strings.Cut(name, "-")
+			facts[group] = append(facts[group], Fact{c.Name, kind, value})
+		})
+	}
+	for _, group := range groups {
+		read := r.send(r.apis[0], Op{Verb: Read, Key: group})
+		require.Equal(t, http.StatusOK, read.Code, read)
+		status := harness.Decode[struct{ Status, Reason string }](r.apis[0].Do(t, http.MethodGet, groupPath(group)+"/status", "").Is(200))
+		if status.Reason != "" {
+			status.Status += ": " + status.Reason
+		}
+		sights = append(sights, Sight{read, status.Status, facts[group]})
+	}
+	return sights
+}
+
+func (r *run) observeCluster(ctx context.Context, t require.TestingT, c *cluster.Cluster, found func(name, kind, value string)) {
+	kube, all := kubernetes.NewForConfigOrDie(c.Config), metav1.ListOptions{}
+	configMaps, err := kube.CoreV1().ConfigMaps("default").List(ctx, all)
+	require.NoError(t, err)
+	for _, m := range configMaps.Items {
+		if _, token, isMarker := strings.Cut(m.Name, "-marker-"); isMarker {
+			found(m.Name, Marker, token)
+		} else {
+			found(m.Name, Config, m.Data["token"])
+		}
+	}
+	deployments, err := kube.AppsV1().Deployments("default").List(ctx, all)
+	require.NoError(t, err)
+	for _, d := range deployments.Items {
+		var asked []string
+		for _, address := range addresses {
+			if strings.Contains(d.Spec.Template.Annotations["k8s.plugin.opnfv.org/nfn-network"], `"`+address+`"`) {
+				asked = append(asked, address)
+			}
+		}
+		found(d.Name, Workload, strings.Join(append(asked, d.Spec.Template.Spec.Containers[0].Image), " "))
+	}
+	pods, err := kube.CoreV1().Pods("default").List(ctx, all)
+	require.NoError(t, err)
+	for _, pod := range pods.Items {
+		interfaces, _ := node.Interfaces(&pod) // a pod without them shows as one without an address
+		var has []string
+		for _, i := range interfaces {
+			if address, _, _ := strings.Cut(string(i.IP), "/"); i.Device != node.DefaultDevice {
+				has = append(has, address)
+			}
+		}
+		if has = append(has, pod.Spec.Containers[0].Image); pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil {
+			has = append(has, fmt.Sprintf("(%s, deleted at %v)", pod.Status.Phase, pod.DeletionTimestamp))
+		}
+		found(pod.Name, Pod, strings.Join(has, " "))
+	}
+	claims := r.apis[0].Do(t, http.MethodGet, clusterPath(c)+"/networks/net/addresses", "").Is(200)
+	for _, claim := range harness.Decode[[]struct{ Address, Name string }](claims) {
+		found(claim.Name, Claim, claim.Address)
+	}
+}

@@ -1,0 +1,182 @@
+package robustness
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"emco/kud/cluster"
+	"emco/kud/e2e/harness"
+	"emco/kud/process"
+)
+
+var (
+	seed         = flag.Uint64("seed", 1, "decides the faults and each client's requests; 0 draws one")
+	faults       = flag.Int("faults", 20, "how many faults to inject; the default is one of each")
+	mongoMembers = flag.Int("mongo-members", 1, "the size of the MongoDB replica set")
+)
+
+const (
+	replicas = 2
+	// faultsInARound come between two checks, so that later requests cover no loss up.
+	faultsInARound     = 25
+	editors, operators = 2, 5
+)
+
+// run is one robustness test.
+type run struct {
+	*system
+	fleet   *cluster.Fleet
+	began   time.Time
+	random  *rand.Rand
+	undealt []fault
+	tokens  atomic.Int64
+	// rests are the times from the end of the traffic until the clusters were right.
+	rests []time.Duration
+
+	mu       sync.Mutex
+	history  History
+	injected []injected
+}
+
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
+	require.Positive(t, *faults, "-faults")
+	require.Positive(t, *mongoMembers, "-mongo-members")
+	*seed = cmp.Or(*seed, 1+rand.Uint64N(1e9))
+	r := &run{system: startSystem(t, replicas, *mongoMembers), random: rand.New(rand.NewPCG(*seed, 0))}
+	t.Logf("seed %d", *seed)
+	var err error
+	r.fleet, err = cluster.Start(t.Context(), cluster.Options{Dir: r.dir, Count: 2})
+	require.NoError(t, err)
+	t.Cleanup(r.fleet.Stop)
+	r.began = time.Now()
+	defer r.report(t)
+
+	undo := r.populate(t)
+	r.check(t)
+	for left := *faults; left > 0; left = *faults - len(r.injected) {
+		r.round(t, min(left, faultsInARound))
+		r.check(t)
+	}
+	assert.True(t, slices.ContainsFunc(r.history, func(o Op) bool { return o.Verb == Update && o.Acknowledged() }), "no update got through, so little was tested")
+	for _, group := range groups {
+		harness.Eventually(t, func(c *assert.CollectT) {
+			r.send(r.apis[0], Op{Verb: Terminate, Key: group})
+			read := r.send(r.apis[0], Op{Verb: Read, Key: group})
+			assert.True(c, read.Acknowledged() && read.Revision == 0, read)
+		})
+	}
+	r.check(t)
+	r.dismantle(t, undo)
+}
+
+func (r *run) fork() *rand.Rand { return rand.New(rand.NewPCG(r.random.Uint64(), 0)) }
+
+// round runs the clients for as long as the faults last.
+func (r *run) round(t *testing.T, faults int) {
+	ctx, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	for i := range editors + operators {
+		random, next := r.fork(), r.operating
+		if i < editors {
+			next = r.editing
+		}
+		clients.Go(func() { r.traffic(ctx, random, next) })
+	}
+	r.disturb(t, faults)
+	stop()
+	clients.Wait()
+}
+
+// check waits for the system to heal, and ends the test if a promise is broken.
+func (r *run) check(t *testing.T) {
+	start := time.Now()
+	for _, server := range slices.Concat(r.apis, r.rsyncs) {
+		require.NoError(t, alive(server))
+		require.NoError(t, server.WaitReady(t.Context(), process.HTTPProbe(server.URL+"/readyz")))
+	}
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		sights := r.observe(t.Context(), c)
+		for _, failure := range r.recorded().Rest(sights, nil) {
+			c.Errorf("%s", failure)
+		}
+	}, 90*time.Second, 250*time.Millisecond)
+	r.rests = append(r.rests, time.Since(start))
+	for _, group := range groups {
+		for _, resource := range append([]string{Token, Address, Placement}, notes...) {
+			for _, api := range r.apis {
+				harness.Eventually(t, func(c *assert.CollectT) {
+					read := r.send(api, Op{Verb: Read, Key: group + resource})
+					assert.True(c, read.Acknowledged(), read)
+				})
+			}
+		}
+	}
+	failures := r.recorded().Check(groups)
+	for _, c := range r.fleet.Clusters {
+		failures = append(failures, r.recorded().Rest(nil, c.Violations())...)
+	}
+	for _, failure := range failures {
+		t.Error(failure)
+	}
+	if t.Failed() {
+		t.FailNow()
+	}
+}
+
+func (r *run) recorded() History {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.history)
+}
+
+// report logs a summary, and writes the faults and requests beside the logs.
+func (r *run) report(t *testing.T) {
+	var events, summary strings.Builder
+	fmt.Fprintf(&events, "times count from %s\n", r.began.Format(time.RFC3339Nano))
+	kinds := map[string]int{}
+	for _, f := range r.injected {
+		kinds[f.kind]++
+		fmt.Fprintf(&events, "FAULT %s: %s, %.3f to %.3f s\n", f.target, f.kind, f.start.Seconds(), f.end.Seconds())
+	}
+	type tally struct{ acknowledged, refused, unknown int }
+	history, verbs := r.recorded(), map[Verb]tally{}
+	for _, o := range history {
+		fmt.Fprintln(&events, o)
+		n := verbs[o.Verb]
+		switch {
+		case o.Acknowledged():
+			n.acknowledged++
+		case o.Unknown():
+			n.unknown++
+		default:
+			n.refused++
+		}
+		verbs[o.Verb] = n
+	}
+	assert.NoError(t, os.WriteFile(filepath.Join(r.dir, "history.txt"), []byte(events.String()), 0o600))
+
+	fmt.Fprintf(&summary, "seed %d: %d faults and %d requests in %s\n", *seed, len(r.injected), len(history), time.Since(r.began).Round(time.Second))
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		fmt.Fprintf(&summary, "%-24s%5d\n", kind, kinds[kind])
+	}
+	for _, verb := range slices.Sorted(maps.Keys(verbs)) {
+		fmt.Fprintf(&summary, "%-24s%5d acknowledged, %d refused or not sent, %d unknown\n", verb, verbs[verb].acknowledged, verbs[verb].refused, verbs[verb].unknown)
+	}
+	t.Logf("%s%d checks; the longest wait for the clusters was %s", &summary, len(r.rests), slices.Max(append(r.rests, 0)).Round(100*time.Millisecond))
+}

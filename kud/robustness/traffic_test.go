@@ -1,0 +1,144 @@
+package robustness
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+
+	"emco/kud/e2e/harness"
+)
+
+// notes are resources that are only put, deleted and read.
+var notes = []string{"/note1", "/note2"}
+
+// A connection for each request keeps the transport from sending one twice.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * time.Minute}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// traffic is one client. It sees its last request through after ctx has ended.
+func (r *run) traffic(ctx context.Context, random *rand.Rand, next func(*rand.Rand) []Op) {
+	for ctx.Err() == nil {
+		for _, op := range next(random) {
+			// As a load balancer would, it passes over a replica that is down.
+			for _, i := range random.Perm(len(r.apis)) {
+				if r.send(r.apis[i], op).Code != NotSent {
+					break
+				}
+			}
+		}
+		pause(ctx, time.Duration(random.IntN(300))*time.Millisecond)
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+func (r *run) token() string { return fmt.Sprint("t", r.tokens.Add(1)) }
+
+// editing never waits for a delivery, so it keeps up the traffic when operating does.
+func (r *run) editing(random *rand.Rand) []Op {
+	group := pick(random, groups)
+	note := group + pick(random, notes)
+	return []Op{pick(random, []Op{
+		{Verb: Put, Key: note, Value: r.token()}, {Verb: Put, Key: note, Value: r.token()}, {Verb: Delete, Key: note},
+		{Verb: Read, Key: note}, {Verb: Read, Key: note}, {Verb: Read, Key: group},
+		{Verb: Read, Key: group + pick(random, []string{Token, Address, Placement})},
+	})}
+}
+
+// operating takes actions whatever the state, so that they race.
+func (r *run) operating(random *rand.Rand) []Op {
+	group := pick(random, groups)
+	token, update := Op{Verb: Put, Key: group + Token, Value: r.token()}, Op{Verb: Update, Key: group}
+	address := Op{Verb: Put, Key: group + Address, Value: pick(random, addresses)}
+	instantiate, rollback := Op{Verb: Instantiate, Key: group}, Op{Verb: Rollback, Key: group, Revision: 1 + random.IntN(3)}
+	return append(pick(random, [][]Op{
+		{token, update}, {token, update}, {address, update}, {token, address, update},
+		{{Verb: Put, Key: group + Placement, Value: pick(random, placements)}, update},
+		{instantiate}, {instantiate}, {address, instantiate}, {rollback}, {rollback}, {{Verb: Terminate, Key: group}},
+	}), Op{Verb: Read, Key: group})
+}
+
+// send makes a request and records it.
+func (r *run) send(api *harness.Server, op Op) Op {
+	op.Start = time.Since(r.began)
+	code, body, err := exchange(api, op)
+	if op.End, op.Code = time.Since(r.began), code; err == nil && code/100 == 2 {
+		err = op.decode(body)
+	}
+	switch {
+	case err != nil:
+		if op.Code, op.Error = NoAnswer, err.Error(); errors.Is(err, syscall.ECONNREFUSED) {
+			op.Code = NotSent
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			op.End = Never
+		}
+	case code/100 != 2:
+		op.Error = strings.TrimSpace(string(body))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history = append(r.history, op)
+	return op
+}
+
+func exchange(api *harness.Server, op Op) (int, []byte, error) {
+	method, path, body := http.MethodPost, groupPath(op.Key)+"/"+string(op.Verb), ""
+	switch {
+	case strings.Contains(op.Key, "/"):
+		method = map[Verb]string{Put: http.MethodPut, Delete: http.MethodDelete, Read: http.MethodGet}[op.Verb]
+		if path, body = resourceOf(op.Key, op.Value); op.Verb != Put {
+			body = ""
+		}
+	case op.Verb == Read:
+		method, path = http.MethodGet, groupPath(op.Key)+"/revisions"
+	case op.Verb == Rollback:
+		body = fmt.Sprintf(`{"spec":{"revision":"%d"}}`, op.Revision)
+	}
+	request, err := http.NewRequestWithContext(context.Background(), method, api.URL+"/v2"+path, strings.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	answer, err := io.ReadAll(response.Body)
+	return response.StatusCode, answer, errors.Join(err, response.Body.Close())
+}
+
+// decode takes from a successful reply what the model needs.
+func (o *Op) decode(body []byte) (err error) {
+	switch {
+	case o.Verb == Update:
+		err = json.Unmarshal(body, &o.Revision)
+	case o.Verb == Read && strings.Contains(o.Key, "/"):
+		var document struct{ Metadata struct{ Description string } }
+		err = json.Unmarshal(body, &document)
+		o.Value = document.Metadata.Description
+	case o.Verb == Read:
+		var revisions []struct {
+			Revision int
+			Wanted   bool
+		}
+		err = json.Unmarshal(body, &revisions)
+		for _, r := range revisions {
+			if r.Wanted {
+				o.Revision = r.Revision
+			}
+		}
+	}
+	return err
+}
