@@ -60,7 +60,7 @@ func (s *Service) roles(r *resource.Request) (*resource.Reply, error) {
 
 	reply, rights, namespaces := rbac.Reply{Clusters: []string{}}, rbac.Rights{}, map[string]bool{}
 	for _, d := range chosen {
-		reply.Clusters = append(reply.Clusters, d.cluster.Cluster.String())
+		reply.Clusters = append(reply.Clusters, d.cluster.String())
 		maps.Copy(rights, d.rights)
 		maps.Copy(namespaces, d.namespaces)
 	}

@@ -13,7 +13,7 @@ import (
 
 // Resources asks rsync how a cluster serves each of the kinds.
 func (m *Manager) Resources(ctx context.Context, cluster tree.Access, kinds []schema.GroupVersionKind) ([]*rsyncpb.Resource, error) {
-	request := &rsyncpb.ResourcesRequest{Cluster: cluster.Cluster.String(), Tenant: string(cluster.Tenant)}
+	request := &rsyncpb.ResourcesRequest{Cluster: cluster.String(), Tenant: string(cluster.Tenant)}
 	for _, kind := range kinds {
 		request.Kinds = append(request.Kinds, &rsyncpb.Object{ApiVersion: kind.GroupVersion().String(), Kind: kind.Kind})
 	}
