@@ -134,6 +134,9 @@ func TestAGroupLivesOnExactlyItsPrintedRoles(t *testing.T) {
 		"escalate roles.rbac.authorization.k8s.io default/other")
 	assert.True(t, apierrors.IsForbidden(account.CoreV1().ConfigMaps("default").Delete(t.Context(), g.own("$-foreign"), metav1.DeleteOptions{})))
 
+	g.one.delete(configMaps, "$-added")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, g.one.object(configMaps, "$-added"), "drift is repaired") })
+
 	g.finish("terminate")
 	assert.Empty(t, g.one.pods(t, "$-"))
 	assert.Nil(t, g.one.object(configMaps, "$-added"))
