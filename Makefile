@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 # Where `make install` puts the programs: Go's own bin folder, unless PREFIX is set.
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(shell go env GOPATH)/bin))
 
-.PHONY: build kud install demo test soak unit lint generate clean
+.PHONY: build kud install demo bench test soak unit lint generate clean
 
 build:
 	go build -o bin/ ./src/tools/emco ./src/tools/emcoctl
@@ -19,6 +19,11 @@ install: build
 
 demo: build kud
 	kud/demo
+
+# For example: make bench ARGS='fleet --clusters 100 --runs 1'
+bench:
+	go build -o bin/ ./src/tools/emco ./kud/bench
+	bin/bench $(ARGS)
 
 # The programs are installed first, so that no test waits for a download.
 test: kud

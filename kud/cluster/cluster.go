@@ -28,6 +28,7 @@ type Cluster struct {
 	programs Programs
 	etcdURL  string
 	port     int
+	bare     bool
 	node     *node.Node
 	nodeLog  *os.File
 	// auditStart is where the running API server's entries begin in the audit log; see Writes.
@@ -62,7 +63,7 @@ func (c *Cluster) create(ctx context.Context) error {
 		}
 		return c.launchAPIServer(ctx)
 	})
-	if err != nil {
+	if err != nil || c.bare {
 		return err
 	}
 	// The garbage collector looks for new kinds only twice a minute, so the CRDs come before it starts.
@@ -116,7 +117,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 		return nil
 	}
 	err := c.launchAPIServer(ctx)
-	if err == nil {
+	if err == nil && !c.bare {
 		err = c.startControllers(ctx)
 	}
 	if err != nil {
@@ -124,6 +125,13 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", c.Name, err)
 	}
 	return nil
+}
+
+// PID returns the process id of the API server, which must be running.
+func (c *Cluster) PID() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.apiServer.PID()
 }
 
 // Violations has a line for each time that two pods existed together, in whatever phase,

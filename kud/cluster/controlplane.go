@@ -63,10 +63,20 @@ func (c *Cluster) launchAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var audit []string
+	if !c.bare {
+		audit = []string{
+			"--audit-policy-file=" + c.path(auditPolicyFile),
+			"--audit-log-path=" + c.path(auditLogFile),
+			"--audit-log-mode=blocking",
+			// In megabytes. Writes reads one file, which therefore must not be rotated.
+			"--audit-log-maxsize=100000",
+		}
+	}
 	c.apiServer, err = process.Launch(ctx, process.Command{
 		Path: c.programs.APIServer,
 		Log:  c.path("kube-apiserver.log"),
-		Args: []string{
+		Args: append([]string{
 			"--bind-address=127.0.0.1",
 			"--secure-port=" + strconv.Itoa(c.port),
 			// A loopback address is allowed only if it is not published as an endpoint.
@@ -87,12 +97,7 @@ func (c *Cluster) launchAPIServer(ctx context.Context) error {
 			// It taints a new node, and the controller that would lift the taint is off.
 			"--disable-admission-plugins=TaintNodesByCondition",
 			"--profiling=false",
-			"--audit-policy-file=" + c.path(auditPolicyFile),
-			"--audit-log-path=" + c.path(auditLogFile),
-			"--audit-log-mode=blocking",
-			// In megabytes. Writes reads one file, which therefore must not be rotated.
-			"--audit-log-maxsize=100000",
-		},
+		}, audit...),
 	}, func(ctx context.Context) error {
 		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})

@@ -25,6 +25,8 @@ type Options struct {
 	// Dir gets cluster1.kubeconfig and so on, and the folder kud-state with the logs.
 	Dir   string
 	Count int
+	// Bare runs only the API servers: no controllers, node, CRDs or audit log.
+	Bare bool
 }
 
 // Fleet is a set of clusters that share one etcd, which runs inside this process.
@@ -81,6 +83,7 @@ func Start(ctx context.Context, opts Options) (*Fleet, error) {
 			Kubeconfig: filepath.Join(dir, name+".kubeconfig"),
 			dir:        filepath.Join(state, name),
 			programs:   found,
+			bare:       opts.Bare,
 			etcdURL:    "http://" + etcd.Clients[0].Addr().String(),
 		}
 		fleet.Clusters = append(fleet.Clusters, c)

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"emco/kud/e2e/harness"
+)
+
+func TestMain(m *testing.M) {
+	serveStandinsIfAsked()
+	os.Exit(m.Run())
+}
+
+func TestASmallFleet(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts servers")
+	}
+	built, err := harness.Build(t.Context())
+	require.NoError(t, err)
+	var out strings.Builder
+	profiles := t.TempDir()
+	require.NoError(t, run(t.Context(), []string{"fleet", "--clusters=3", "--runs=1", "--rest=100ms", "--bin", built.Dir, "--profile", profiles}, &out))
+	require.Contains(t, out.String(), "on 3 stand-in clusters")
+	require.Contains(t, out.String(), "| Writes in the update | 3 |  |  | 3 | met |")
+	require.FileExists(t, filepath.Join(profiles, "fleet-install.cpu.pprof"))
+}
+
+func TestTargetsJudgeMedians(t *testing.T) {
+	var figures table
+	for _, value := range []float64{9, 1, 3} {
+		figures.add("a", value, "s").against("floor", 2).within(1.4)
+		figures.add("b", value, "s").under(4)
+	}
+	require.Contains(t, figures.markdown(), "| a | 3 s | 2 s, floor | 1.50 | at most 1.4 times | **missed** |\n| b | 3 s |  |  | under 4 s | met |")
+}

@@ -1,0 +1,172 @@
+package standin
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
+)
+
+// maxBody is the real server's limit.
+const maxBody = 3 << 20
+
+type request struct {
+	*http.Request
+	key
+	resource *resource
+	query    url.Values
+	// partial asks for metadata only.
+	partial bool
+}
+
+func (c *cluster) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
+	r := request{Request: raw, query: raw.URL.Query(), partial: strings.Contains(raw.Header.Get("Accept"), "as=PartialObjectMetadata")}
+	watching, _ := strconv.ParseBool(r.query.Get("watch"))
+	if watching {
+		c.fleet.watches.Add(1)
+	} else {
+		c.fleet.requests.Add(1)
+	}
+	if c.hanging.Load() {
+		<-r.Context().Done()
+		return
+	}
+	time.Sleep(time.Duration(c.fleet.delay.Load()))
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	r.resource, r.key = locate(r.URL.Path)
+	var err *apierrors.StatusError
+	switch document := documents[r.URL.Path]; {
+	case r.Header.Get("Authorization") != "Bearer "+c.fleet.token:
+		err = apierrors.NewUnauthorized("Unauthorized")
+	case document != nil && r.Method == http.MethodGet:
+		send(w, http.StatusOK, document)
+	case r.resource == nil:
+		err = failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
+	case r.Method == http.MethodGet && r.name == "" && watching:
+		err = c.watch(w, r)
+	case r.Method == http.MethodGet && r.name == "":
+		err = c.list(w, r)
+	case r.Method == http.MethodGet:
+		err = c.get(w, r)
+	case r.Method == http.MethodPatch && r.name != "":
+		err = c.apply(w, r)
+	case r.Method == http.MethodDelete && r.name != "":
+		err = c.delete(w, r)
+	default:
+		err = apierrors.NewMethodNotSupported(r.resource.GroupResource, r.Method)
+	}
+	if err != nil {
+		send(w, int(err.ErrStatus.Code), encodeStatus(err.ErrStatus))
+	}
+}
+
+func failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+}
+
+func encodeStatus(status metav1.Status) []byte {
+	status.TypeMeta = coreType("Status")
+	return encode(status)
+}
+
+func send(w http.ResponseWriter, code int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_, _ = w.Write(body) // the client has left
+}
+
+func (r request) reply(w http.ResponseWriter, code int, o *object) {
+	send(w, code, o.render(make([]byte, 0, len(o.manifest.content)+1024), r.partial))
+}
+
+func (c *cluster) get(w http.ResponseWriter, r request) *apierrors.StatusError {
+	c.mu.Lock()
+	found := c.collection(r.resource).objects[r.key]
+	c.mu.Unlock()
+	if found == nil {
+		return apierrors.NewNotFound(r.resource.GroupResource, r.name)
+	}
+	r.reply(w, http.StatusOK, found)
+	return nil
+}
+
+func (c *cluster) apply(w http.ResponseWriter, r request) *apierrors.StatusError {
+	if r.Header.Get("Content-Type") != string(types.ApplyYAMLPatchType) {
+		return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, "the only patch is a server-side apply")
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
+	m, err := c.fleet.parse(body)
+	manager, dry := r.query.Get("fieldManager"), r.query.Has("dryRun")
+	switch {
+	case err != nil:
+		return apierrors.NewBadRequest(err.Error())
+	case manager == "":
+		return apierrors.NewBadRequest("fieldManager is required for an apply")
+	case m.apiVersion != r.resource.apiVersion || m.kind != r.resource.kind || m.name != r.name || m.namespace != "" && m.namespace != r.namespace:
+		return apierrors.NewBadRequest("the object's kind, name or namespace does not match the URL")
+	}
+	now, code := time.Now().Unix(), http.StatusOK
+	next := &object{key: r.key, manifest: m, manager: manager, created: now, applied: now, generation: 1}
+
+	c.mu.Lock()
+	held := c.collection(r.resource)
+	old := held.objects[r.key]
+	switch {
+	case old == nil:
+		next.uid, code = string(uuid.NewUUID()), http.StatusCreated
+	case old.manager == manager && old.manifest.same(m):
+		next = old
+	default:
+		next.uid, next.created, next.version, next.generation = old.uid, old.created, old.version, old.generation
+		if !bytes.Equal(old.manifest.content, m.content) {
+			next.generation++
+		}
+	}
+	if !dry {
+		if c.fleet.writes.Add(1); next != old {
+			c.commit(held, r.key, next)
+		}
+	}
+	c.mu.Unlock()
+	r.reply(w, code, next)
+	return nil
+}
+
+func (c *cluster) delete(w http.ResponseWriter, r request) *apierrors.StatusError {
+	var options metav1.DeleteOptions
+	if err := json.NewDecoder(r.Body).Decode(&options); err != nil && !errors.Is(err, io.EOF) {
+		return apierrors.NewBadRequest(err.Error())
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	held := c.collection(r.resource)
+	old := held.objects[r.key]
+	if old == nil {
+		return apierrors.NewNotFound(r.resource.GroupResource, r.name)
+	}
+	if p := options.Preconditions; p != nil &&
+		(p.UID != nil && string(*p.UID) != old.uid || p.ResourceVersion != nil && *p.ResourceVersion != strconv.FormatUint(old.version, 10)) {
+		return apierrors.NewConflict(r.resource.GroupResource, r.name, errors.New("precondition failed: the UID or the resource version differs"))
+	}
+	if len(options.DryRun) == 0 && !r.query.Has("dryRun") {
+		c.fleet.writes.Add(1)
+		c.commit(held, r.key, nil)
+	}
+	send(w, http.StatusOK, encodeStatus(metav1.Status{Status: metav1.StatusSuccess, Details: &metav1.StatusDetails{
+		Name: r.name, Group: r.resource.Group, Kind: r.resource.Resource, UID: types.UID(old.uid),
+	}}))
+	return nil
+}
