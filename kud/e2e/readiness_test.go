@@ -35,6 +35,9 @@ func (g *group) readiness(query, overall string, texts ...string) (r readiness) 
 		for _, text := range texts {
 			assert.Contains(c, r.ReadyReason, g.own(text))
 		}
+		summary := harness.Decode[readiness](g.server.Do(c, get, g.path+"/status?status=ready&output=summary"+g.own(query), "").Is(200))
+		summary.Apps = r.Apps
+		assert.Equal(c, r, summary)
 	})
 	return r
 }

@@ -126,6 +126,10 @@ func (w *world) await(path, phase string, texts ...string) (s status) {
 		for _, text := range texts {
 			assert.Contains(c, s.Reason, w.own(text))
 		}
+		// A summary comes from kept counts, and must say what the objects do.
+		summary := harness.Decode[status](w.server.Do(c, get, path+"/status?output=summary", "").Is(200))
+		summary.Apps, summary.Cluster = s.Apps, s.Cluster
+		assert.Equal(c, s, summary)
 	})
 	return s
 }

@@ -47,6 +47,9 @@ func (s *Service) deploy(r *resource.Request, allowed func(*deployment.Lifecycle
 			return err
 		}
 		m, err := next(ctx, before)
+		if err == nil {
+			err = s.store(ctx, before, m)
+		}
 		if err != nil {
 			return err
 		}
@@ -68,7 +71,7 @@ func (m *made) held() []store.Key {
 	return keys
 }
 
-// commit claims what a revision holds, stores it and wants it, all under the
+// commit claims what a stored revision holds and wants it, under the
 // locks. holder is the group under which the deployment's claims stand so far.
 func (s *Service) commit(ctx context.Context, l *deployment.Lifecycle, holder store.Key, m *made) (number int, err error) {
 	if !l.Continues(m.place.Deployment) {
@@ -80,33 +83,31 @@ func (s *Service) commit(ctx context.Context, l *deployment.Lifecycle, holder st
 	if err := s.deployments.RequireAddresses(ctx, holder, m.Content.Holds); err != nil {
 		return 0, err
 	}
-	if err := m.Save(ctx, s.db.Store); err != nil {
-		return 0, err
-	}
-	if m.place.Changes, err = s.saveChanges(ctx, l, m); err != nil {
-		return 0, err
-	}
 	number = l.Want(deployment.Instantiated, m.place, m.Content).Number
 	slog.Info("new revision", "group", l.Owner, "revision", number, "cause", m.place.Cause)
 	return number, nil
 }
 
-// saveChanges stores how m differs from what is wanted, which may be collected first.
-func (s *Service) saveChanges(ctx context.Context, l *deployment.Lifecycle, m *made) (store.BlobID, error) {
-	revisions := s.deployments.Revisions
-	before, err := revisions.Content(ctx, l.Wanted())
+// store saves a revision with how it differs from what is wanted, which may be
+// collected first. It needs no lock, as blobs that nothing comes to name are swept.
+func (s *Service) store(ctx context.Context, l *deployment.Lifecycle, m *made) error {
+	before, err := s.deployments.Revisions.Content(ctx, l.Wanted())
 	if err != nil {
-		return "", err
+		return err
 	}
-	differences, err := revisions.Compare(ctx, before, m.Content)
+	differences, err := s.deployments.Revisions.With(m.Blobs).Compare(ctx, before, m.Content)
 	if err != nil {
-		return "", err
+		return err
 	}
 	data, err := json.Marshal(differences)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return s.db.PutBlob(ctx, data)
+	s.outlines.Add(m.ID, m.inputs.outline())
+	s.deployments.Revisions.Remember(m.Sealed)
+	m.place.Changes = s.db.ID(data)
+	m.Blobs[m.place.Changes] = data
+	return m.Save(ctx, s.db.Store)
 }
 
 // requireCloud checks what may have changed since the revision was made.

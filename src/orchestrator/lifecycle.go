@@ -151,6 +151,9 @@ func (s *Service) migrate(r *resource.Request) (*resource.Reply, error) {
 			return err
 		}
 		m, err := s.fromIntents(to.Key(), "migrate from "+from.Version+"/"+from.Name)(ctx, source)
+		if err == nil {
+			err = s.store(ctx, source, m)
+		}
 		if err != nil {
 			return err
 		}

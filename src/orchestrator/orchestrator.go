@@ -7,6 +7,8 @@ import (
 	"context"
 	"net/http"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"emco/src/internal/chart"
 	"emco/src/internal/chartsource"
 	"emco/src/internal/deployment"
@@ -16,6 +18,7 @@ import (
 	"emco/src/internal/rbac"
 	"emco/src/internal/resource"
 	"emco/src/internal/status"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -39,11 +42,13 @@ type Service struct {
 	labels      Labels
 	clouds      Clouds
 	plugins     plugin.Registry
+	outlines    *lru.Cache[store.BlobID, outline]
 }
 
 // New returns the service.
 func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
-	return &Service{db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
+	outlines, _ := lru.New[store.BlobID, outline](4096) // it fails only for a size below one
+	return &Service{outlines: outlines, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
 }
 
 // Declare adds the service's routes.

@@ -2,11 +2,13 @@ package orchestrator
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
 	"emco/src/internal/status"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -41,20 +43,39 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.inputsOf(r.Context(), answer.Revision.Content)
+	in, err := s.outlineOf(r.Context(), answer.Revision.Content)
 	if err != nil {
 		return nil, err
 	}
 	name := tree.GroupOf(r.Key)
-	id := identity{name.Project, name.CompositeApp, name.Version, cmp.Or(in.CompositeProfile, item.Doc.Spec.Profile), name.Name}
+	id := identity{name.Project, name.CompositeApp, name.Version, cmp.Or(in.profile, item.Doc.Spec.Profile), name.Name}
 	if answer.Query.Form != status.Full {
-		return status.Reply(answer, groupLists{id, answer.Lists(in.appNames())})
+		return status.Reply(answer, groupLists{id, answer.Lists(in.apps)})
 	}
 	for _, app := range answer.Query.Apps {
 		leaving := slices.ContainsFunc(answer.Apps, func(a status.App) bool { return a.Name == app })
-		if answer.Revision.Content != "" && in.app(app) == nil && !leaving {
+		if answer.Revision.Content != "" && !slices.Contains(in.apps, app) && !leaving {
 			return nil, fault.Invalid.Errorf("the instance has no app %q", app)
 		}
 	}
 	return status.Reply(answer, groupStatus{id, answer.Overall, answer.Apps})
 }
+
+// outline is what status needs of a revision's inputs, which grow with its clusters.
+type outline struct {
+	profile string
+	apps    []string
+}
+
+func (s *Service) outlineOf(ctx context.Context, id store.BlobID) (outline, error) {
+	if known, ok := s.outlines.Get(id); ok {
+		return known, nil
+	}
+	in, err := s.inputsOf(ctx, id)
+	if err == nil {
+		s.outlines.Add(id, in.outline())
+	}
+	return in.outline(), err
+}
+
+func (in inputs) outline() outline { return outline{in.CompositeProfile, in.appNames()} }

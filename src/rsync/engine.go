@@ -9,6 +9,7 @@ import (
 	"emco/src/internal/revision"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/health"
+	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -23,6 +24,8 @@ type engine struct {
 	clusters    *pool
 	facts       *facts
 	peers       *peers
+	turns       turns
+	bodies      *kube.Bodies
 	health      *health.Hub
 	hookTimeout time.Duration
 
@@ -58,6 +61,8 @@ type unit struct {
 	claimed  []plan.ID
 	interest health.Interest
 	vigil
+	// tallies go with the ledger and the want.
+	tallies *tallies
 }
 
 func (e *engine) deployment(id string) *deployment {
@@ -70,7 +75,7 @@ func (e *engine) deployment(id string) *deployment {
 
 func (d *deployment) unit(s *shard, cluster tree.Cluster) *unit {
 	if d.units[cluster] == nil {
-		d.units[cluster] = &unit{deployment: d, cluster: cluster, shard: s, wake: make(chan struct{}, 1)}
+		d.units[cluster] = &unit{deployment: d, cluster: cluster, shard: s, wake: make(chan struct{}, 1), tallies: &tallies{}}
 	}
 	return d.units[cluster]
 }
@@ -119,6 +124,7 @@ func (e *engine) start(d *deployment, only *shard) {
 	}
 	for _, u := range d.units {
 		if only == nil || u.shard == only {
+			u.tallies = &tallies{}
 			e.recall(u)
 			e.kick(u)
 		}

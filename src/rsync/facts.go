@@ -73,9 +73,12 @@ func (f *facts) learn(ctx context.Context, access tree.Access) (kube.Facts, erro
 }
 
 // learnLater learns the facts of a cluster that no chart has asked about yet.
-func (f *facts) learnLater(ctx context.Context, access tree.Access) {
+func (f *facts) learnLater(ctx context.Context, access tree.Access, turns turns) {
 	if _, asked := f.asked.LoadOrStore(access.Cluster, true); !asked {
-		go func() { _, _ = f.learn(ctx, access) }() // a render that needs them asks again
+		go func() {
+			defer turns.chore(ctx)()
+			_, _ = f.learn(ctx, access) // a render that needs them asks again
+		}()
 	}
 }
 

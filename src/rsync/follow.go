@@ -20,7 +20,7 @@ const (
 func (e *engine) follow(ctx context.Context, request *rsyncpb.FollowRequest, send func(*rsyncpb.Progress) error) error {
 	var last *rsyncpb.Progress
 	for poll := firstPoll; ctx.Err() == nil; poll = min(2*poll, lastPoll) {
-		before := e.view(request.GetDeployment())
+		changed, shards := e.changes(request.GetDeployment())
 		report, err := e.report(ctx, &rsyncpb.ReportRequest{
 			Deployment: request.GetDeployment(), Generation: request.GetGeneration(), Scope: rsyncpb.ReportRequest_SCOPE_PROGRESS,
 		})
@@ -33,13 +33,13 @@ func (e *engine) follow(ctx context.Context, request *rsyncpb.FollowRequest, sen
 			}
 		}
 		var elsewhere <-chan time.Time
-		if before.shards != allShards || before.changed == nil {
+		if shards != allShards || changed == nil {
 			elsewhere = time.After(poll)
 		}
 		// A message lists the unfinished clusters, so many mean fewer messages.
 		pause := time.After(time.Duration(len(last.GetUnfinished())) * time.Millisecond)
 		select {
-		case <-before.changed:
+		case <-changed:
 		case <-elsewhere:
 		case <-ctx.Done():
 		}
@@ -58,4 +58,14 @@ func progressOf(report *rsyncpb.ReportResponse) *rsyncpb.Progress {
 	slices.Sort(progress.Revisions)
 	progress.Revisions = slices.DeleteFunc(slices.Compact(progress.Revisions), func(name string) bool { return name == "" })
 	return progress
+}
+
+// changes returns a channel that is closed when the progress in the served shards may differ.
+func (e *engine) changes(id string) (changed <-chan struct{}, served shardSet) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if d := e.deployments[id]; d != nil {
+		changed = d.changed
+	}
+	return changed, e.served()
 }

@@ -48,7 +48,8 @@ func (e *engine) others(deployment string, owner store.Key, cluster tree.Cluster
 	}
 	for id := range inv.Items {
 		find(id, id)
-		if id.GroupKind != revision.Namespace {
+		// What is in a Namespace matters only when that is to go.
+		if id.GroupKind != revision.Namespace || slices.ContainsFunc(wanted, func(w plan.Wanted) bool { return w.ID == id }) {
 			continue
 		}
 		for object := range e.holders[cluster] {
@@ -91,7 +92,7 @@ func (e *engine) adopt(u *unit, l ledger) {
 	if len(holders) == 0 {
 		delete(e.holders, u.cluster)
 	}
-	u.ledger, u.claimed = l, nil
+	u.ledger, u.claimed, u.tallies = l, make([]plan.ID, 0, len(l.Inventory.Items)), &tallies{}
 	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)

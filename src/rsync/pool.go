@@ -37,9 +37,9 @@ func (p *pool) get(ctx context.Context, cluster tree.Access) (*kube.Cluster, err
 	}
 	sum := sha256.Sum256(data)
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	old, known := p.connections[cluster]
-	if known && old.kubeconfig == sum {
+	old := p.connections[cluster]
+	p.mu.Unlock()
+	if old.kubeconfig == sum {
 		return old.Cluster, nil
 	}
 	config, err := p.policy.Parse(data)
@@ -50,7 +50,12 @@ func (p *pool) get(ctx context.Context, cluster tree.Access) (*kube.Cluster, err
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig of %s: %w", cluster, err)
 	}
-	if known {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if old = p.connections[cluster]; old.kubeconfig == sum { // another caller was faster
+		return old.Cluster, nil
+	}
+	if old.Cluster != nil {
 		old.Close()
 	}
 	p.connections[cluster] = connection{connected, sum}

@@ -56,12 +56,13 @@ func (e *engine) preview(ctx context.Context, request *rsyncpb.PreviewRequest, w
 	share := &rsyncpb.PreviewRequest{Want: request.GetWant(), Blobs: request.GetBlobs(), OwnShards: true}
 	missing := gather(ctx, e.peers, ^current.shards, func(ctx context.Context, peer rsyncpb.RsyncClient) (*rsyncpb.PreviewResponse, error) {
 		return peer.Preview(ctx, share)
-	}, func(answer *rsyncpb.PreviewResponse, shards shardSet) {
+	}, func(answer *rsyncpb.PreviewResponse, shards shardSet) bool {
 		for _, cluster := range answer.GetClusters() {
 			if shards.covers(cluster.GetCluster()) {
 				response.Clusters = append(response.Clusters, cluster)
 			}
 		}
+		return true
 	})
 	if missing != 0 {
 		return nil, errSharing

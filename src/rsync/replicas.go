@@ -118,7 +118,7 @@ type partial interface{ GetShards() uint64 }
 // passes each answer to take, with the shards that nobody has covered before, and
 // returns those that are still missing.
 func gather[T partial](ctx context.Context, p *peers, missing shardSet,
-	ask func(context.Context, rsyncpb.RsyncClient) (T, error), take func(answer T, shards shardSet),
+	ask func(context.Context, rsyncpb.RsyncClient) (T, error), take func(answer T, shards shardSet) (used bool),
 ) shardSet {
 	if missing == 0 {
 		return 0
@@ -133,8 +133,9 @@ func gather[T partial](ctx context.Context, p *peers, missing shardSet,
 			if answer, err := ask(ctx, link.Client); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				take(answer, shardSet(answer.GetShards())&missing)
-				missing &^= shardSet(answer.GetShards())
+				if shards := shardSet(answer.GetShards()); take(answer, shards&missing) {
+					missing &^= shards
+				}
 			}
 		})
 	}

@@ -40,12 +40,21 @@ func (e *engine) report(ctx context.Context, request *rsyncpb.ReportRequest) (*r
 				return nil, cmp.Or(err, errMoving)
 			}
 			return answer, nil
-		}, func(answer *rsyncpb.ReportResponse, shards shardSet) {
+		}, func(answer *rsyncpb.ReportResponse, shards shardSet) bool {
+			if answer.GetTally() != nil {
+				if uint64(shards) != answer.GetShards() { // a shard has just moved, and would count twice
+					return false
+				}
+				sum := tallyOf(response.GetTally())
+				sum.add(tallyOf(answer.GetTally()))
+				response.Tally = sum.message()
+			}
 			for _, report := range answer.GetClusters() {
 				if shards.covers(report.GetCluster()) {
 					response.Clusters = append(response.Clusters, report)
 				}
 			}
+			return true
 		})
 		// Progress releases addresses, and a stored ledger does not show a round that has just begun.
 		if missing != 0 && request.GetScope() == rsyncpb.ReportRequest_SCOPE_PROGRESS {
@@ -54,6 +63,9 @@ func (e *engine) report(ctx context.Context, request *rsyncpb.ReportRequest) (*r
 		if err := e.addStored(ctx, &v, id, missing); err != nil {
 			return nil, err
 		}
+	}
+	if request.GetScope() == rsyncpb.ReportRequest_SCOPE_SUMMARY {
+		return response, e.summarize(ctx, response, v, request.GetLive())
 	}
 	for _, u := range v.units {
 		report, err := e.reportOn(ctx, request, v.want, u)
@@ -88,7 +100,7 @@ func (e *engine) reportOn(ctx context.Context, request *rsyncpb.ReportRequest, w
 			return nil, nil
 		}
 		report.Objects = u.written()
-	case rsyncpb.ReportRequest_SCOPE_DIFFERENCES:
+	default:
 		return report, e.describe(ctx, report, w, u, request.GetLive())
 	}
 	return report, nil

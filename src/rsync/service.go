@@ -22,6 +22,7 @@ import (
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/health"
+	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -54,11 +55,12 @@ func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, opti
 	clusters := newPool(credentials, options.Policy)
 	e := &engine{
 		ctx: ctx, etcd: state, revisions: revision.NewReader(blobs), clusters: clusters, hookTimeout: options.HookTimeout,
+		turns: newTurns(), bodies: kube.NewBodies(),
 		facts:       &facts{etcd: state, clusters: clusters},
 		peers:       &peers{self: options.Address, dial: options.Dial, links: map[string]*rsyncpb.Link{}},
 		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{},
 	}
-	e.wants, e.health = state.Mirror(wantsPrefix, e.mirrored), health.NewHub(ctx, clusters.get, e.noticed)
+	e.wants, e.health = state.Mirror(wantsPrefix, e.mirrored), health.NewHub(ctx, clusters.get, e.noticed, e.turns.chore)
 	return &Service{engine: e, stop: stop}
 }
 

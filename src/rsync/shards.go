@@ -13,6 +13,7 @@ import (
 
 	"emco/src/internal/etcd"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/pace"
 )
 
 // shardCount and shardOf are part of the stored format.
@@ -63,7 +64,10 @@ type shard struct {
 	ctx     context.Context
 	lock    *etcd.Lock
 	workers sync.WaitGroup
-	// leaving is set, under the engine's mutex, once no more work may begin.
+
+	// The rest is under the engine's mutex.
+	gates map[tree.Cluster]*pace.Gate
+	// leaving is set once no more work may begin.
 	leaving bool
 }
 
@@ -81,7 +85,7 @@ func (e *engine) serve(ctx context.Context, number int) error {
 		return err
 	}
 	defer lock.Unlock()
-	s := &shard{ctx: lock.Context(), lock: lock}
+	s := &shard{ctx: lock.Context(), lock: lock, gates: map[tree.Cluster]*pace.Gate{}}
 	if err := e.load(s, number); err != nil {
 		return err
 	}

@@ -12,8 +12,6 @@ type view struct {
 	want   want
 	shards shardSet
 	units  []unitView
-	// changed is closed when the view may be out of date.
-	changed <-chan struct{}
 }
 
 type unitView struct {
@@ -26,7 +24,8 @@ type unitView struct {
 	// waiting has the apps of a cluster whose goal is not known yet.
 	waiting []string
 	// stored is set if the ledger in etcd is all that is known.
-	stored bool
+	stored  bool
+	tallies *tallies
 }
 
 func (u unitView) access() tree.Access { return tree.Access{Cluster: u.cluster, Tenant: u.tenant} }
@@ -47,10 +46,10 @@ func (e *engine) view(id string) view {
 	if d == nil {
 		return v
 	}
-	v.want, v.changed, v.units = d.want, d.changed, make([]unitView, 0, len(d.units))
+	v.want, v.units = d.want, make([]unitView, 0, len(d.units))
 	for _, u := range d.units {
 		if v.shards.has(shardOf(u.cluster)) {
-			v.add(unitView{cluster: u.cluster, ledger: u.ledger, done: u.done(), trouble: u.trouble})
+			v.add(unitView{cluster: u.cluster, ledger: u.ledger, done: u.done(), trouble: u.trouble, tallies: u.tallies})
 		}
 	}
 	return v
@@ -75,7 +74,7 @@ func (e *engine) addStored(ctx context.Context, v *view, id string, shards shard
 	}
 	for cluster, l := range ledgers {
 		if shards.has(shardOf(cluster)) {
-			v.add(unitView{cluster: cluster, ledger: l, done: v.want.reachedBy(cluster, l), trouble: errMoving.Error(), stored: true})
+			v.add(unitView{cluster: cluster, ledger: l, done: v.want.reachedBy(cluster, l), trouble: errMoving.Error(), stored: true, tallies: &tallies{}})
 		}
 	}
 	return nil

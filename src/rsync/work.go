@@ -27,8 +27,13 @@ const (
 func (e *engine) work(u *unit) {
 	pause := firstPause
 	for {
-		w, ok := e.next(u)
+		if _, ok := e.next(u); !ok {
+			return
+		}
+		leave := e.turn(u)
+		w, ok := e.next(u) // it may have changed meanwhile
 		if !ok {
+			leave()
 			return
 		}
 		step := e.round
@@ -36,6 +41,7 @@ func (e *engine) work(u *unit) {
 			step = e.discard
 		}
 		progress, err := step(u.shard.ctx, u, w)
+		leave()
 		longest := e.conclude(u, err)
 		if progress && err == nil {
 			pause = firstPause
@@ -63,7 +69,7 @@ func (e *engine) next(u *unit) (want, bool) {
 	u.working = false
 	if u.reached() {
 		if u.trouble = ""; !u.ledger.blank() {
-			e.facts.learnLater(e.ctx, u.access())
+			e.facts.learnLater(e.ctx, u.access(), e.turns)
 		}
 	}
 	e.dismiss(u)
@@ -139,7 +145,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	progress = p.Execute(func(steps []plan.Step) []plan.Outcome {
 		outcomes := make([]plan.Outcome, len(steps))
 		if sendErr == nil && len(steps) > 0 {
-			outcomes, sendErr = round.Send(ctx, steps, superseded)
+			outcomes, sendErr = round.Send(ctx, steps, e.bodies, superseded)
 		}
 		for _, outcome := range outcomes {
 			if outcome.Done {
@@ -168,7 +174,8 @@ func (e *engine) situate(ctx context.Context, name tree.Access, g goal, list rev
 	if s.cluster, err = e.clusters.get(ctx, name); err != nil {
 		return s, err
 	}
-	seen := map[plan.ID]bool{}
+	seen := make(map[plan.ID]bool, len(list.Entries))
+	s.wanted = make([]plan.Wanted, 0, len(list.Entries))
 	for _, entry := range list.Entries {
 		id, err := s.cluster.Identify(ctx, entry.GroupVersionKind(), entry.Namespace, g.Namespace, entry.Name)
 		if err != nil {

@@ -121,7 +121,7 @@ func (m *Manager) survey(ctx context.Context, l *Lifecycle, instance string, liv
 	if s, err = m.list(ctx, s, base); err != nil {
 		return s, err
 	}
-	s.merge(report, run)
+	s.merge(report, run, 0)
 	return s, nil
 }
 
@@ -144,24 +144,30 @@ func unknown(err error) bool { return status.Code(err) == codes.NotFound }
 
 // report asks rsync about run, by cluster.
 func (m *Manager) report(ctx context.Context, run *Run, live bool) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
+	report, _, err := m.ask(ctx, run, &rsyncpb.ReportRequest{Live: live})
+	return report, err
+}
+
+func (m *Manager) ask(ctx context.Context, run *Run, request *rsyncpb.ReportRequest) (map[tree.Cluster]*rsyncpb.ClusterReport, *rsyncpb.Tally, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	response, err := m.rsync.Report(ctx, &rsyncpb.ReportRequest{Deployment: run.ID, Generation: run.Generation, Live: live})
+	request.Deployment, request.Generation = run.ID, run.Generation
+	response, err := m.rsync.Report(ctx, request)
 	if err != nil && !unknown(err) {
-		return nil, fmt.Errorf("rsync cannot be asked: %s", status.Convert(err).Message())
+		return nil, nil, fmt.Errorf("rsync cannot be asked: %s", status.Convert(err).Message())
 	}
 	if response.GetGeneration() != run.Generation {
-		return nil, errBehind
+		return nil, nil, errBehind
 	}
 	report := map[tree.Cluster]*rsyncpb.ClusterReport{}
 	for _, clusterReport := range response.GetClusters() {
 		cluster, err := tree.ParseCluster(clusterReport.GetCluster())
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		report[cluster] = clusterReport
 	}
-	return report, nil
+	return report, response.GetTally(), nil
 }
 
 // withoutReport says what the store alone knows.
@@ -192,11 +198,18 @@ func unfinished(run *Run, failed bool) Phase {
 
 // list fills in the objects of the snapshot's revision, all in one state.
 func (m *Manager) list(ctx context.Context, s Snapshot, state Delivery) (Snapshot, error) {
+	return m.listSome(ctx, s, state, func(revision.Target) bool { return true })
+}
+
+func (m *Manager) listSome(ctx context.Context, s Snapshot, state Delivery, listed func(revision.Target) bool) (Snapshot, error) {
 	content, err := m.Revisions.Content(ctx, s.Revision.Content)
 	if err != nil {
 		return s, err
 	}
 	for _, target := range content.Targets {
+		if !listed(target) {
+			continue
+		}
 		list, err := m.Revisions.List(ctx, target.List)
 		if err != nil {
 			return s, err

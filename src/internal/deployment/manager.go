@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"emco/src/internal/fault"
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
@@ -33,7 +35,8 @@ type Manager struct {
 	rsync     rsyncpb.RsyncClient
 	Revisions *revision.Reader
 	// keep is how many revisions an owner keeps besides those in use.
-	keep int
+	keep   int
+	peeked *lru.Cache[store.Key, Lifecycle]
 
 	mu sync.Mutex
 	// pending are the owners to start a courier for; alert says that there are some.
@@ -44,8 +47,10 @@ type Manager struct {
 // NewManager returns a manager that keeps an owner's last keep revisions.
 // Nothing reaches rsync unless some process calls Run.
 func NewManager(db resource.DB, rsync rsyncpb.RsyncClient, keep int) *Manager {
+	peeked, _ := lru.New[store.Key, Lifecycle](128) // it fails only for a size below one
 	return &Manager{
-		db: db, rsync: rsync, Revisions: revision.NewReader(db), keep: keep,
+		peeked: peeked,
+		db:     db, rsync: rsync, Revisions: revision.NewReader(db), keep: keep,
 		pending: map[store.Key]bool{}, alert: make(chan struct{}, 1),
 	}
 }

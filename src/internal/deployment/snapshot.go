@@ -64,6 +64,8 @@ type Snapshot struct {
 	// Reason says why the phase is not the one that was asked for.
 	Reason   string
 	Clusters []Cluster
+	// Tally is set if Clusters are only some.
+	Tally *Tally
 }
 
 // Cluster is an instance's state on one cluster.
@@ -101,8 +103,9 @@ type Object struct {
 	Drift string `json:"-"`
 }
 
-// merge lays rsync's report over the revision's objects.
-func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Run) {
+// merge lays rsync's report over the revision's objects. allBehind counts the
+// clusters that are not done, if the report has only some.
+func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Run, allBehind int) {
 	dropped := maps.Clone(report)
 	for _, c := range s.Clusters {
 		delete(dropped, c.Cluster)
@@ -151,7 +154,7 @@ func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Ru
 		return
 	}
 	s.Phase, s.Reason = unfinished(run, failure != ""), cmp.Or(failure, waiting)
-	if behind > 1 {
+	if behind = max(behind, allBehind); behind > 1 {
 		s.Reason += fmt.Sprintf(" (%d clusters are not done)", behind)
 	}
 	if run.Stopped {

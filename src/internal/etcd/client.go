@@ -33,7 +33,9 @@ type Client struct {
 
 	leases leases
 	queues queues
-	close  func() error
+	// alone is set if no other process can reach the server.
+	alone bool
+	close func() error
 }
 
 func newClient(raw *clientv3.Client, stopServer func() error) *Client {

@@ -54,6 +54,7 @@ func embedIn(ctx context.Context, dir string) (*Client, error) {
 		server.Close()
 		return lock.Close()
 	})
+	c.alone = true
 	if err := c.revokeAllLeases(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -49,6 +49,20 @@ func (c *Client) Lock(ctx context.Context, name string) (*Lock, error) {
 	return l, nil
 }
 
+// Exclude is Lock for a caller that needs only its Context. With the embedded
+// server that takes no write, as all rivals are in this process.
+func (c *Client) Exclude(ctx context.Context, name string) (held context.Context, unlock func(), err error) {
+	if c.alone {
+		unlock, err = c.queues.wait(ctx, name)
+		return ctx, unlock, err
+	}
+	lock, err := c.Lock(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return lock.Context(), lock.Unlock, nil
+}
+
 func (c *Client) lock(ctx context.Context, name string) (*Lock, error) {
 	lease, err := c.leases.get(ctx)
 	if err != nil {

@@ -34,12 +34,12 @@ func (db DB) InTurn(ctx context.Context, keys []store.Key, fn func(context.Conte
 func (db DB) under(ctx context.Context, class string, keys []store.Key, fn func(context.Context) error) error {
 	// One order for all callers rules out deadlock.
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
-		lock, err := db.Locks.Lock(ctx, class+string(key))
+		held, unlock, err := db.Locks.Exclude(ctx, class+string(key))
 		if err != nil {
 			return err
 		}
-		defer lock.Unlock()
-		ctx = lock.Context()
+		defer unlock()
+		ctx = held
 	}
 	return fn(ctx)
 }

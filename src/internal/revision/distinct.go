@@ -16,10 +16,14 @@ type identity struct {
 }
 
 // Deduplicate leaves each cluster one object of each identity.
-func (d *Draft) Deduplicate(ctx context.Context) (err error) {
-	for _, c := range d.Clusters {
-		if c.Objects, err = d.distinct(ctx, c); err != nil {
+func (d *Draft) Deduplicate(ctx context.Context) error {
+	for _, group := range d.alike() {
+		objects, err := d.distinct(ctx, group[0])
+		if err != nil {
 			return err
+		}
+		for _, c := range group {
+			c.Objects = append(c.Objects[:0], objects...)
 		}
 	}
 	return nil

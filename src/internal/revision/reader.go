@@ -30,9 +30,12 @@ type Reader struct {
 func NewReader(blobs Blobs) *Reader {
 	// lru.New fails only for a size below one.
 	contents, _ := lru.New[store.BlobID, Content](64)
-	lists, _ := lru.New[store.BlobID, List](256)
+	lists, _ := lru.New[store.BlobID, List](2048)
 	return &Reader{blobs: blobs, contents: contents, lists: lists}
 }
+
+// Remember spares reading back a revision that is about to be stored.
+func (r *Reader) Remember(sealed *Sealed) { r.contents.Add(sealed.ID, sealed.Content) }
 
 // With returns a Reader that also knows blobs that are not stored.
 func (r *Reader) With(unsaved map[store.BlobID][]byte) *Reader {

@@ -42,13 +42,19 @@ func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Seal
 	s := sealer{draft: d, name: name, entries: map[*Object]Entry{}, blobs: map[store.BlobID][]byte{}}
 	maps.Copy(s.blobs, d.Attached)
 	content := Content{Tenant: d.Tenant, ReportDrift: d.ReportDrift, Holds: slices.Clone(d.Holds), Inputs: d.Inputs, Uses: d.Uses}
-	for _, c := range d.Clusters {
-		list, err := s.list(ctx, c)
+	for _, group := range d.alike() {
+		list, err := s.list(ctx, group[0])
 		if err != nil {
 			return nil, err
 		}
-		content.Targets = append(content.Targets, Target{Cluster: c.Cluster, Namespace: d.Namespace, List: list})
-		content.Holds = append(content.Holds, s.holds(c)...)
+		networks := s.networks(group[0])
+		for _, c := range group {
+			content.Targets = append(content.Targets, Target{Cluster: c.Cluster, Namespace: d.Namespace, List: list})
+			content.Holds = append(content.Holds, Hold{Key: c.Cluster.Key()})
+			for _, network := range networks {
+				content.Holds = append(content.Holds, Hold{Key: c.Cluster.NetworkKey(network)})
+			}
+		}
 	}
 	for _, cluster := range slices.SortedFunc(maps.Keys(d.Waiting), tree.Cluster.Compare) {
 		content.Targets = append(content.Targets, Target{Cluster: cluster, Namespace: d.Namespace, Waiting: new(d.Waiting[cluster])})
@@ -101,21 +107,20 @@ func (s *sealer) list(ctx context.Context, c *ClusterDraft) (store.BlobID, error
 	return s.add(json.Marshal(list))
 }
 
-// holds lists the cluster and the networks that its objects use.
-func (s *sealer) holds(c *ClusterDraft) []Hold {
-	holds := []Hold{{Key: c.Cluster.Key()}}
+// networks names those that a cluster's objects use.
+func (s *sealer) networks(c *ClusterDraft) (names []string) {
 	for _, o := range c.Objects {
 		if s.entries[o].Interfaces == "" {
 			continue
 		}
 		networking, _ := s.draft.Networking(o) // entry has warned
 		for _, device := range networking.Interfaces {
-			if network := (Hold{Key: c.Cluster.NetworkKey(device.Network)}); !slices.Contains(holds, network) {
-				holds = append(holds, network)
+			if !slices.Contains(names, device.Network) {
+				names = append(names, device.Network)
 			}
 		}
 	}
-	return holds
+	return names
 }
 
 func (s *sealer) entry(ctx context.Context, o *Object) (Entry, error) {

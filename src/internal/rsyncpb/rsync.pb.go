@@ -34,6 +34,9 @@ const (
 	ReportRequest_SCOPE_NEED ReportRequest_Scope = 2
 	// All objects that the deployment has, or may have, on one cluster.
 	ReportRequest_SCOPE_INVENTORY ReportRequest_Scope = 3
+	// The tally of all clusters, and the differences of only the first that is
+	// behind, that has a failure and that is not ready.
+	ReportRequest_SCOPE_SUMMARY ReportRequest_Scope = 4
 )
 
 // Enum value maps for ReportRequest_Scope.
@@ -43,12 +46,14 @@ var (
 		1: "SCOPE_PROGRESS",
 		2: "SCOPE_NEED",
 		3: "SCOPE_INVENTORY",
+		4: "SCOPE_SUMMARY",
 	}
 	ReportRequest_Scope_value = map[string]int32{
 		"SCOPE_DIFFERENCES": 0,
 		"SCOPE_PROGRESS":    1,
 		"SCOPE_NEED":        2,
 		"SCOPE_INVENTORY":   3,
+		"SCOPE_SUMMARY":     4,
 	}
 )
 
@@ -125,7 +130,7 @@ func (x ClusterReport_Connectivity) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ClusterReport_Connectivity.Descriptor instead.
 func (ClusterReport_Connectivity) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{12, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{13, 0}
 }
 
 type Sighting_State int32
@@ -178,7 +183,7 @@ func (x Sighting_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Sighting_State.Descriptor instead.
 func (Sighting_State) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{13, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{14, 0}
 }
 
 type ObjectReport_State int32
@@ -227,7 +232,7 @@ func (x ObjectReport_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ObjectReport_State.Descriptor instead.
 func (ObjectReport_State) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{14, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Change_Action int32
@@ -286,7 +291,7 @@ func (x Change_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Action.Descriptor instead.
 func (Change_Action) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{21, 0}
+	return file_rsync_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Change_Restart int32
@@ -341,7 +346,7 @@ func (x Change_Restart) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Restart.Descriptor instead.
 func (Change_Restart) EnumDescriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{21, 1}
+	return file_rsync_proto_rawDescGZIP(), []int{22, 1}
 }
 
 type WantRequest struct {
@@ -1050,6 +1055,7 @@ type ReportResponse struct {
 	Clusters   []*ClusterReport       `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// Between replicas: a bit for each shard that the answer covers.
 	Shards        uint64 `protobuf:"fixed64,3,opt,name=shards,proto3" json:"shards,omitempty"`
+	Tally         *Tally `protobuf:"bytes,4,opt,name=tally,proto3" json:"tally,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1105,6 +1111,124 @@ func (x *ReportResponse) GetShards() uint64 {
 	return 0
 }
 
+func (x *ReportResponse) GetTally() *Tally {
+	if x != nil {
+		return x.Tally
+	}
+	return nil
+}
+
+type Tally struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Clusters that are not done.
+	Behind int64 `protobuf:"varint,1,opt,name=behind,proto3" json:"behind,omitempty"`
+	// Objects, by their delivery.
+	Applied int64 `protobuf:"varint,2,opt,name=applied,proto3" json:"applied,omitempty"`
+	Pending int64 `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	Failed  int64 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Drifted int64 `protobuf:"varint,5,opt,name=drifted,proto3" json:"drifted,omitempty"`
+	// Sightings, by their state, if they were asked for.
+	Unknown       int64 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	Absent        int64 `protobuf:"varint,7,opt,name=absent,proto3" json:"absent,omitempty"`
+	Unready       int64 `protobuf:"varint,8,opt,name=unready,proto3" json:"unready,omitempty"`
+	Ready         int64 `protobuf:"varint,9,opt,name=ready,proto3" json:"ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tally) Reset() {
+	*x = Tally{}
+	mi := &file_rsync_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tally) ProtoMessage() {}
+
+func (x *Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
+func (*Tally) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Tally) GetBehind() int64 {
+	if x != nil {
+		return x.Behind
+	}
+	return 0
+}
+
+func (x *Tally) GetApplied() int64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Tally) GetPending() int64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Tally) GetFailed() int64 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Tally) GetDrifted() int64 {
+	if x != nil {
+		return x.Drifted
+	}
+	return 0
+}
+
+func (x *Tally) GetUnknown() int64 {
+	if x != nil {
+		return x.Unknown
+	}
+	return 0
+}
+
+func (x *Tally) GetAbsent() int64 {
+	if x != nil {
+		return x.Absent
+	}
+	return 0
+}
+
+func (x *Tally) GetUnready() int64 {
+	if x != nil {
+		return x.Unready
+	}
+	return 0
+}
+
+func (x *Tally) GetReady() int64 {
+	if x != nil {
+		return x.Ready
+	}
+	return 0
+}
+
 type ClusterReport struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -1129,7 +1253,7 @@ type ClusterReport struct {
 
 func (x *ClusterReport) Reset() {
 	*x = ClusterReport{}
-	mi := &file_rsync_proto_msgTypes[12]
+	mi := &file_rsync_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1265,7 @@ func (x *ClusterReport) String() string {
 func (*ClusterReport) ProtoMessage() {}
 
 func (x *ClusterReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[12]
+	mi := &file_rsync_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1278,7 @@ func (x *ClusterReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterReport.ProtoReflect.Descriptor instead.
 func (*ClusterReport) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{12}
+	return file_rsync_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ClusterReport) GetCluster() string {
@@ -1232,7 +1356,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_rsync_proto_msgTypes[13]
+	mi := &file_rsync_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1368,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[13]
+	mi := &file_rsync_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1381,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{13}
+	return file_rsync_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Sighting) GetObject() *Object {
@@ -1294,7 +1418,7 @@ type ObjectReport struct {
 
 func (x *ObjectReport) Reset() {
 	*x = ObjectReport{}
-	mi := &file_rsync_proto_msgTypes[14]
+	mi := &file_rsync_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1430,7 @@ func (x *ObjectReport) String() string {
 func (*ObjectReport) ProtoMessage() {}
 
 func (x *ObjectReport) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[14]
+	mi := &file_rsync_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1443,7 @@ func (x *ObjectReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectReport.ProtoReflect.Descriptor instead.
 func (*ObjectReport) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{14}
+	return file_rsync_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ObjectReport) GetObject() *Object {
@@ -1363,7 +1487,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_rsync_proto_msgTypes[15]
+	mi := &file_rsync_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1499,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[15]
+	mi := &file_rsync_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1512,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{15}
+	return file_rsync_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Object) GetApp() string {
@@ -1437,7 +1561,7 @@ type FetchRequest struct {
 
 func (x *FetchRequest) Reset() {
 	*x = FetchRequest{}
-	mi := &file_rsync_proto_msgTypes[16]
+	mi := &file_rsync_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1573,7 @@ func (x *FetchRequest) String() string {
 func (*FetchRequest) ProtoMessage() {}
 
 func (x *FetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[16]
+	mi := &file_rsync_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1586,7 @@ func (x *FetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
 func (*FetchRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{16}
+	return file_rsync_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FetchRequest) GetCluster() string {
@@ -1496,7 +1620,7 @@ type FetchResponse struct {
 
 func (x *FetchResponse) Reset() {
 	*x = FetchResponse{}
-	mi := &file_rsync_proto_msgTypes[17]
+	mi := &file_rsync_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1632,7 @@ func (x *FetchResponse) String() string {
 func (*FetchResponse) ProtoMessage() {}
 
 func (x *FetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[17]
+	mi := &file_rsync_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1645,7 @@ func (x *FetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
 func (*FetchResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{17}
+	return file_rsync_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FetchResponse) GetObjects() [][]byte {
@@ -1544,7 +1668,7 @@ type PreviewRequest struct {
 
 func (x *PreviewRequest) Reset() {
 	*x = PreviewRequest{}
-	mi := &file_rsync_proto_msgTypes[18]
+	mi := &file_rsync_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1680,7 @@ func (x *PreviewRequest) String() string {
 func (*PreviewRequest) ProtoMessage() {}
 
 func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[18]
+	mi := &file_rsync_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1693,7 @@ func (x *PreviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{18}
+	return file_rsync_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PreviewRequest) GetWant() *WantRequest {
@@ -1604,7 +1728,7 @@ type PreviewResponse struct {
 
 func (x *PreviewResponse) Reset() {
 	*x = PreviewResponse{}
-	mi := &file_rsync_proto_msgTypes[19]
+	mi := &file_rsync_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1740,7 @@ func (x *PreviewResponse) String() string {
 func (*PreviewResponse) ProtoMessage() {}
 
 func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[19]
+	mi := &file_rsync_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1753,7 @@ func (x *PreviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewResponse.ProtoReflect.Descriptor instead.
 func (*PreviewResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{19}
+	return file_rsync_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PreviewResponse) GetClusters() []*ClusterPreview {
@@ -1657,7 +1781,7 @@ type ClusterPreview struct {
 
 func (x *ClusterPreview) Reset() {
 	*x = ClusterPreview{}
-	mi := &file_rsync_proto_msgTypes[20]
+	mi := &file_rsync_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1793,7 @@ func (x *ClusterPreview) String() string {
 func (*ClusterPreview) ProtoMessage() {}
 
 func (x *ClusterPreview) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[20]
+	mi := &file_rsync_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1806,7 @@ func (x *ClusterPreview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPreview.ProtoReflect.Descriptor instead.
 func (*ClusterPreview) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{20}
+	return file_rsync_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ClusterPreview) GetCluster() string {
@@ -1723,7 +1847,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_rsync_proto_msgTypes[21]
+	mi := &file_rsync_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +1859,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[21]
+	mi := &file_rsync_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +1872,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{21}
+	return file_rsync_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Change) GetObject() *Object {
@@ -1803,7 +1927,7 @@ type FactsRequest struct {
 
 func (x *FactsRequest) Reset() {
 	*x = FactsRequest{}
-	mi := &file_rsync_proto_msgTypes[22]
+	mi := &file_rsync_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +1939,7 @@ func (x *FactsRequest) String() string {
 func (*FactsRequest) ProtoMessage() {}
 
 func (x *FactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[22]
+	mi := &file_rsync_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1828,7 +1952,7 @@ func (x *FactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FactsRequest.ProtoReflect.Descriptor instead.
 func (*FactsRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{22}
+	return file_rsync_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FactsRequest) GetClusters() []string {
@@ -1857,7 +1981,7 @@ type FactsResponse struct {
 
 func (x *FactsResponse) Reset() {
 	*x = FactsResponse{}
-	mi := &file_rsync_proto_msgTypes[23]
+	mi := &file_rsync_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1869,7 +1993,7 @@ func (x *FactsResponse) String() string {
 func (*FactsResponse) ProtoMessage() {}
 
 func (x *FactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[23]
+	mi := &file_rsync_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1882,7 +2006,7 @@ func (x *FactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FactsResponse.ProtoReflect.Descriptor instead.
 func (*FactsResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{23}
+	return file_rsync_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FactsResponse) GetClusters() []*ClusterFacts {
@@ -1911,7 +2035,7 @@ type ClusterFacts struct {
 
 func (x *ClusterFacts) Reset() {
 	*x = ClusterFacts{}
-	mi := &file_rsync_proto_msgTypes[24]
+	mi := &file_rsync_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2047,7 @@ func (x *ClusterFacts) String() string {
 func (*ClusterFacts) ProtoMessage() {}
 
 func (x *ClusterFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[24]
+	mi := &file_rsync_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2060,7 @@ func (x *ClusterFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterFacts.ProtoReflect.Descriptor instead.
 func (*ClusterFacts) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{24}
+	return file_rsync_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ClusterFacts) GetUnreachable() string {
@@ -1966,7 +2090,7 @@ type Facts struct {
 
 func (x *Facts) Reset() {
 	*x = Facts{}
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2102,7 @@ func (x *Facts) String() string {
 func (*Facts) ProtoMessage() {}
 
 func (x *Facts) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[25]
+	mi := &file_rsync_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2115,7 @@ func (x *Facts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Facts.ProtoReflect.Descriptor instead.
 func (*Facts) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{25}
+	return file_rsync_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Facts) GetVersion() string {
@@ -2034,7 +2158,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2170,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[26]
+	mi := &file_rsync_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2183,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{26}
+	return file_rsync_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LookupRequest) GetCluster() string {
@@ -2095,7 +2219,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2231,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2244,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{27}
+	return file_rsync_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LookupResponse) GetFound() []byte {
@@ -2149,7 +2273,7 @@ type ResourcesRequest struct {
 
 func (x *ResourcesRequest) Reset() {
 	*x = ResourcesRequest{}
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2285,7 @@ func (x *ResourcesRequest) String() string {
 func (*ResourcesRequest) ProtoMessage() {}
 
 func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2174,7 +2298,7 @@ func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{28}
+	return file_rsync_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ResourcesRequest) GetCluster() string {
@@ -2208,7 +2332,7 @@ type ResourcesResponse struct {
 
 func (x *ResourcesResponse) Reset() {
 	*x = ResourcesResponse{}
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2220,7 +2344,7 @@ func (x *ResourcesResponse) String() string {
 func (*ResourcesResponse) ProtoMessage() {}
 
 func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2233,7 +2357,7 @@ func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{29}
+	return file_rsync_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ResourcesResponse) GetResources() []*Resource {
@@ -2254,7 +2378,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rsync_proto_msgTypes[30]
+	mi := &file_rsync_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2266,7 +2390,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[30]
+	mi := &file_rsync_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2279,7 +2403,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{30}
+	return file_rsync_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Resource) GetName() string {
@@ -2307,7 +2431,7 @@ type SignRequest struct {
 
 func (x *SignRequest) Reset() {
 	*x = SignRequest{}
-	mi := &file_rsync_proto_msgTypes[31]
+	mi := &file_rsync_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2319,7 +2443,7 @@ func (x *SignRequest) String() string {
 func (*SignRequest) ProtoMessage() {}
 
 func (x *SignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[31]
+	mi := &file_rsync_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2332,7 +2456,7 @@ func (x *SignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignRequest.ProtoReflect.Descriptor instead.
 func (*SignRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{31}
+	return file_rsync_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SignRequest) GetCluster() string {
@@ -2359,7 +2483,7 @@ type SignResponse struct {
 
 func (x *SignResponse) Reset() {
 	*x = SignResponse{}
-	mi := &file_rsync_proto_msgTypes[32]
+	mi := &file_rsync_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2495,7 @@ func (x *SignResponse) String() string {
 func (*SignResponse) ProtoMessage() {}
 
 func (x *SignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[32]
+	mi := &file_rsync_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2508,7 @@ func (x *SignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignResponse.ProtoReflect.Descriptor instead.
 func (*SignResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{32}
+	return file_rsync_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SignResponse) GetCertificate() []byte {
@@ -2456,7 +2580,7 @@ const file_rsync_proto_rawDesc = "" +
 	"\n" +
 	"unfinished\x18\x02 \x03(\tR\n" +
 	"unfinished\x12\x1c\n" +
-	"\trevisions\x18\x03 \x03(\tR\trevisions\"\xc1\x02\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\"\xd4\x02\n" +
 	"\rReportRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -2469,19 +2593,31 @@ const file_rsync_proto_rawDesc = "" +
 	"\x03app\x18\x05 \x01(\tR\x03app\x12\x18\n" +
 	"\acluster\x18\x06 \x01(\tR\acluster\x12\x1d\n" +
 	"\n" +
-	"own_shards\x18\a \x01(\bR\townShards\"W\n" +
+	"own_shards\x18\a \x01(\bR\townShards\"j\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_DIFFERENCES\x10\x00\x12\x12\n" +
 	"\x0eSCOPE_PROGRESS\x10\x01\x12\x0e\n" +
 	"\n" +
 	"SCOPE_NEED\x10\x02\x12\x13\n" +
-	"\x0fSCOPE_INVENTORY\x10\x03\"\x82\x01\n" +
+	"\x0fSCOPE_INVENTORY\x10\x03\x12\x11\n" +
+	"\rSCOPE_SUMMARY\x10\x04\"\xae\x01\n" +
 	"\x0eReportResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +
 	"generation\x128\n" +
 	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\x12\x16\n" +
-	"\x06shards\x18\x03 \x01(\x06R\x06shards\"\xe6\x03\n" +
+	"\x06shards\x18\x03 \x01(\x06R\x06shards\x12*\n" +
+	"\x05tally\x18\x04 \x01(\v2\x14.emco.rsync.v1.TallyR\x05tally\"\xe7\x01\n" +
+	"\x05Tally\x12\x16\n" +
+	"\x06behind\x18\x01 \x01(\x03R\x06behind\x12\x18\n" +
+	"\aapplied\x18\x02 \x01(\x03R\aapplied\x12\x18\n" +
+	"\apending\x18\x03 \x01(\x03R\apending\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x18\n" +
+	"\adrifted\x18\x05 \x01(\x03R\adrifted\x12\x18\n" +
+	"\aunknown\x18\x06 \x01(\x03R\aunknown\x12\x16\n" +
+	"\x06absent\x18\a \x01(\x03R\x06absent\x12\x18\n" +
+	"\aunready\x18\b \x01(\x03R\aunready\x12\x14\n" +
+	"\x05ready\x18\t \x01(\x03R\x05ready\"\xe6\x03\n" +
 	"\rClusterReport\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\bR\x04done\x12M\n" +
@@ -2627,7 +2763,7 @@ func file_rsync_proto_rawDescGZIP() []byte {
 }
 
 var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_rsync_proto_goTypes = []any{
 	(ReportRequest_Scope)(0),        // 0: emco.rsync.v1.ReportRequest.Scope
 	(ClusterReport_Connectivity)(0), // 1: emco.rsync.v1.ClusterReport.Connectivity
@@ -2647,82 +2783,84 @@ var file_rsync_proto_goTypes = []any{
 	(*Progress)(nil),                // 15: emco.rsync.v1.Progress
 	(*ReportRequest)(nil),           // 16: emco.rsync.v1.ReportRequest
 	(*ReportResponse)(nil),          // 17: emco.rsync.v1.ReportResponse
-	(*ClusterReport)(nil),           // 18: emco.rsync.v1.ClusterReport
-	(*Sighting)(nil),                // 19: emco.rsync.v1.Sighting
-	(*ObjectReport)(nil),            // 20: emco.rsync.v1.ObjectReport
-	(*Object)(nil),                  // 21: emco.rsync.v1.Object
-	(*FetchRequest)(nil),            // 22: emco.rsync.v1.FetchRequest
-	(*FetchResponse)(nil),           // 23: emco.rsync.v1.FetchResponse
-	(*PreviewRequest)(nil),          // 24: emco.rsync.v1.PreviewRequest
-	(*PreviewResponse)(nil),         // 25: emco.rsync.v1.PreviewResponse
-	(*ClusterPreview)(nil),          // 26: emco.rsync.v1.ClusterPreview
-	(*Change)(nil),                  // 27: emco.rsync.v1.Change
-	(*FactsRequest)(nil),            // 28: emco.rsync.v1.FactsRequest
-	(*FactsResponse)(nil),           // 29: emco.rsync.v1.FactsResponse
-	(*ClusterFacts)(nil),            // 30: emco.rsync.v1.ClusterFacts
-	(*Facts)(nil),                   // 31: emco.rsync.v1.Facts
-	(*LookupRequest)(nil),           // 32: emco.rsync.v1.LookupRequest
-	(*LookupResponse)(nil),          // 33: emco.rsync.v1.LookupResponse
-	(*ResourcesRequest)(nil),        // 34: emco.rsync.v1.ResourcesRequest
-	(*ResourcesResponse)(nil),       // 35: emco.rsync.v1.ResourcesResponse
-	(*Resource)(nil),                // 36: emco.rsync.v1.Resource
-	(*SignRequest)(nil),             // 37: emco.rsync.v1.SignRequest
-	(*SignResponse)(nil),            // 38: emco.rsync.v1.SignResponse
-	nil,                             // 39: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(*Tally)(nil),                   // 18: emco.rsync.v1.Tally
+	(*ClusterReport)(nil),           // 19: emco.rsync.v1.ClusterReport
+	(*Sighting)(nil),                // 20: emco.rsync.v1.Sighting
+	(*ObjectReport)(nil),            // 21: emco.rsync.v1.ObjectReport
+	(*Object)(nil),                  // 22: emco.rsync.v1.Object
+	(*FetchRequest)(nil),            // 23: emco.rsync.v1.FetchRequest
+	(*FetchResponse)(nil),           // 24: emco.rsync.v1.FetchResponse
+	(*PreviewRequest)(nil),          // 25: emco.rsync.v1.PreviewRequest
+	(*PreviewResponse)(nil),         // 26: emco.rsync.v1.PreviewResponse
+	(*ClusterPreview)(nil),          // 27: emco.rsync.v1.ClusterPreview
+	(*Change)(nil),                  // 28: emco.rsync.v1.Change
+	(*FactsRequest)(nil),            // 29: emco.rsync.v1.FactsRequest
+	(*FactsResponse)(nil),           // 30: emco.rsync.v1.FactsResponse
+	(*ClusterFacts)(nil),            // 31: emco.rsync.v1.ClusterFacts
+	(*Facts)(nil),                   // 32: emco.rsync.v1.Facts
+	(*LookupRequest)(nil),           // 33: emco.rsync.v1.LookupRequest
+	(*LookupResponse)(nil),          // 34: emco.rsync.v1.LookupResponse
+	(*ResourcesRequest)(nil),        // 35: emco.rsync.v1.ResourcesRequest
+	(*ResourcesResponse)(nil),       // 36: emco.rsync.v1.ResourcesResponse
+	(*Resource)(nil),                // 37: emco.rsync.v1.Resource
+	(*SignRequest)(nil),             // 38: emco.rsync.v1.SignRequest
+	(*SignResponse)(nil),            // 39: emco.rsync.v1.SignResponse
+	nil,                             // 40: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
 	7,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
 	11, // 1: emco.rsync.v1.DeploymentsResponse.deployments:type_name -> emco.rsync.v1.Deployment
 	0,  // 2: emco.rsync.v1.ReportRequest.scope:type_name -> emco.rsync.v1.ReportRequest.Scope
-	18, // 3: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
-	1,  // 4: emco.rsync.v1.ClusterReport.connectivity:type_name -> emco.rsync.v1.ClusterReport.Connectivity
-	20, // 5: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
-	19, // 6: emco.rsync.v1.ClusterReport.sightings:type_name -> emco.rsync.v1.Sighting
-	20, // 7: emco.rsync.v1.ClusterReport.drifted:type_name -> emco.rsync.v1.ObjectReport
-	21, // 8: emco.rsync.v1.Sighting.object:type_name -> emco.rsync.v1.Object
-	2,  // 9: emco.rsync.v1.Sighting.state:type_name -> emco.rsync.v1.Sighting.State
-	21, // 10: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
-	3,  // 11: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
-	21, // 12: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
-	6,  // 13: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	39, // 14: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
-	26, // 15: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
-	27, // 16: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
-	21, // 17: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
-	4,  // 18: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
-	5,  // 19: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
-	30, // 20: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
-	31, // 21: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
-	21, // 22: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
-	21, // 23: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
-	36, // 24: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
-	6,  // 25: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
-	12, // 26: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
-	9,  // 27: emco.rsync.v1.Rsync.Deployments:input_type -> emco.rsync.v1.DeploymentsRequest
-	14, // 28: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
-	16, // 29: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
-	22, // 30: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
-	24, // 31: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
-	28, // 32: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
-	32, // 33: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
-	34, // 34: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
-	37, // 35: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
-	8,  // 36: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	13, // 37: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	10, // 38: emco.rsync.v1.Rsync.Deployments:output_type -> emco.rsync.v1.DeploymentsResponse
-	15, // 39: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	17, // 40: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	23, // 41: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	25, // 42: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	29, // 43: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
-	33, // 44: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
-	35, // 45: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
-	38, // 46: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
-	36, // [36:47] is the sub-list for method output_type
-	25, // [25:36] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 3: emco.rsync.v1.ReportResponse.clusters:type_name -> emco.rsync.v1.ClusterReport
+	18, // 4: emco.rsync.v1.ReportResponse.tally:type_name -> emco.rsync.v1.Tally
+	1,  // 5: emco.rsync.v1.ClusterReport.connectivity:type_name -> emco.rsync.v1.ClusterReport.Connectivity
+	21, // 6: emco.rsync.v1.ClusterReport.objects:type_name -> emco.rsync.v1.ObjectReport
+	20, // 7: emco.rsync.v1.ClusterReport.sightings:type_name -> emco.rsync.v1.Sighting
+	21, // 8: emco.rsync.v1.ClusterReport.drifted:type_name -> emco.rsync.v1.ObjectReport
+	22, // 9: emco.rsync.v1.Sighting.object:type_name -> emco.rsync.v1.Object
+	2,  // 10: emco.rsync.v1.Sighting.state:type_name -> emco.rsync.v1.Sighting.State
+	22, // 11: emco.rsync.v1.ObjectReport.object:type_name -> emco.rsync.v1.Object
+	3,  // 12: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
+	22, // 13: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
+	6,  // 14: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
+	40, // 15: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	27, // 16: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
+	28, // 17: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
+	22, // 18: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
+	4,  // 19: emco.rsync.v1.Change.action:type_name -> emco.rsync.v1.Change.Action
+	5,  // 20: emco.rsync.v1.Change.restart:type_name -> emco.rsync.v1.Change.Restart
+	31, // 21: emco.rsync.v1.FactsResponse.clusters:type_name -> emco.rsync.v1.ClusterFacts
+	32, // 22: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
+	22, // 23: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
+	22, // 24: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
+	37, // 25: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
+	6,  // 26: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
+	12, // 27: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
+	9,  // 28: emco.rsync.v1.Rsync.Deployments:input_type -> emco.rsync.v1.DeploymentsRequest
+	14, // 29: emco.rsync.v1.Rsync.Follow:input_type -> emco.rsync.v1.FollowRequest
+	16, // 30: emco.rsync.v1.Rsync.Report:input_type -> emco.rsync.v1.ReportRequest
+	23, // 31: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
+	25, // 32: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
+	29, // 33: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
+	33, // 34: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
+	35, // 35: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
+	38, // 36: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
+	8,  // 37: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	13, // 38: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	10, // 39: emco.rsync.v1.Rsync.Deployments:output_type -> emco.rsync.v1.DeploymentsResponse
+	15, // 40: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	17, // 41: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	24, // 42: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	26, // 43: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	30, // 44: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	34, // 45: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	36, // 46: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
+	39, // 47: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
+	37, // [37:48] is the sub-list for method output_type
+	26, // [26:37] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_rsync_proto_init() }
@@ -2730,14 +2868,14 @@ func file_rsync_proto_init() {
 	if File_rsync_proto != nil {
 		return
 	}
-	file_rsync_proto_msgTypes[24].OneofWrappers = []any{}
+	file_rsync_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,15 +42,19 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 	if err != nil {
 		return Answer{}, err
 	}
-	l, err := deployments.Load(ctx, r.Key)
+	l, err := deployments.Peek(ctx, r.Key)
 	if err != nil {
 		return Answer{}, err
 	}
-	inspect := deployments.Inspect
-	if q.Live {
-		inspect = deployments.InspectLive
+	var snapshot deployment.Snapshot
+	switch {
+	case q.Output == Summary && q.Instance == "" && len(q.Apps)+len(q.Clusters)+len(q.Resources) == 0:
+		snapshot, err = deployments.Summarize(ctx, l, q.Live)
+	case q.Live:
+		snapshot, err = deployments.InspectLive(ctx, l, q.Instance)
+	default:
+		snapshot, err = deployments.Inspect(ctx, l, q.Instance)
 	}
-	snapshot, err := inspect(ctx, l, q.Instance)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -65,7 +69,7 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 		Status: snapshot.Phase, Reason: snapshot.Reason,
 	}}
 	clusters := q.filter(snapshot.Clusters)
-	a.count(clusters)
+	a.count(clusters, snapshot.Tally)
 	if q.Output == Summary {
 		return a, nil
 	}
@@ -94,7 +98,8 @@ func (q Query) filter(all []deployment.Cluster) (clusters []deployment.Cluster) 
 	return clusters
 }
 
-func (a *Answer) count(clusters []deployment.Cluster) {
+// count sums the clusters up. With a tally, they only give the reason.
+func (a *Answer) count(clusters []deployment.Cluster, tally *deployment.Tally) {
 	overall := &a.Overall
 	overall.Delivered, overall.Ready = map[deployment.Delivery]int{}, map[deployment.Readiness]int{}
 	for _, c := range clusters {
@@ -118,6 +123,9 @@ func (a *Answer) count(clusters []deployment.Cluster) {
 				overall.ReadyReason = fmt.Sprintf("cluster %s: %s %s of app %s: %s", c.Cluster, o.Kind, o.Name, o.App, o.Reason)
 			}
 		}
+	}
+	if tally != nil {
+		overall.Delivered, overall.Ready, overall.Present.Present, overall.Drifted = tally.Delivered, tally.Ready, tally.Present, tally.Drifted
 	}
 	switch {
 	case !a.Query.Live || a.Revision.Instance == "":

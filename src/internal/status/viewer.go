@@ -24,6 +24,7 @@ func hideReasons(s *deployment.Snapshot) {
 		for _, objects := range [][]deployment.Object{c.Objects, c.Sightings} {
 			for n := range objects {
 				hide(&objects[n].Reason)
+				hide(&objects[n].Drift)
 			}
 		}
 	}

@@ -20,7 +20,7 @@ func (b backend) PutBlobs(ctx context.Context, blobs []store.Blob) error {
 	}
 	// Insertions in random order would take quadratic time; see entriesOnlyIn.
 	blobs = slices.SortedFunc(slices.Values(blobs), func(a, b store.Blob) int { return cmp.Compare(a.ID, b.ID) })
-	return b.update(ctx, func(tx *bbolt.Tx) error {
+	return b.together(ctx, func(tx *bbolt.Tx) error {
 		contents, touched, now := tx.Bucket(blobsBucket), tx.Bucket(touchedBucket), stamp(time.Now())
 		for _, blob := range blobs {
 			id := []byte(blob.ID)

@@ -39,8 +39,9 @@ type backend struct{ *file }
 type file struct {
 	path string
 	// mu is held for writing only while db is replaced.
-	mu sync.RWMutex
-	db *bbolt.DB
+	mu    sync.RWMutex
+	db    *bbolt.DB
+	queue queue
 }
 
 // Open opens the database file, and creates it and its folder if need be.

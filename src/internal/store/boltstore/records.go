@@ -82,7 +82,7 @@ func (b backend) Scan(ctx context.Context, visit func(store.Record) error) error
 }
 
 func (b backend) Create(ctx context.Context, r store.Record) (store.Record, error) {
-	err := b.update(ctx, func(tx *bbolt.Tx) error {
+	err := b.together(ctx, func(tx *bbolt.Tx) error {
 		records := tx.Bucket(recordsBucket)
 		if getValue(records, []byte(r.Key)) != nil {
 			return store.ErrExists
@@ -104,7 +104,7 @@ func (b backend) Create(ctx context.Context, r store.Record) (store.Record, erro
 }
 
 func (b backend) Swap(ctx context.Context, r store.Record) (store.Record, error) {
-	err := b.update(ctx, func(tx *bbolt.Tx) error {
+	err := b.together(ctx, func(tx *bbolt.Tx) error {
 		old, err := loadVersion(tx, r.Key, r.Version)
 		if err != nil {
 			return err
@@ -123,7 +123,7 @@ func (b backend) Swap(ctx context.Context, r store.Record) (store.Record, error)
 }
 
 func (b backend) Delete(ctx context.Context, key store.Key, version int64) error {
-	return b.update(ctx, func(tx *bbolt.Tx) error {
+	return b.together(ctx, func(tx *bbolt.Tx) error {
 		old, err := loadVersion(tx, key, version)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,8 +23,11 @@ type feed struct {
 	topic
 	connect Connect
 	notify  Notify
-	stop    context.CancelFunc
-	users   int // guarded by the hub
+	changes *atomic.Uint64
+	// begun ends the turn in which the watch began.
+	begun func()
+	stop  context.CancelFunc
+	users int // guarded by the hub
 
 	mu sync.Mutex
 	// stale says why the sights cannot be trusted just now.
@@ -43,11 +47,12 @@ func (f *feed) selecting(options metav1.ListOptions) metav1.ListOptions {
 }
 
 func (f *feed) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	defer f.begun()
 	cluster, err := f.connect(ctx, f.cluster)
 	if err != nil {
 		return nil, f.distrust(err)
 	}
-	list, err := cluster.List(ctx, f.kind, f.namespace, f.selecting(options))
+	list, err := cluster.Glance(ctx, f.kind, f.namespace, f.selecting(options))
 	if err != nil {
 		return nil, f.distrust(err)
 	}
@@ -84,6 +89,7 @@ func (f *feed) distrust(err error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stale = err
+	f.changes.Add(1)
 	return errors.New(err.Error())
 }
 
@@ -100,13 +106,14 @@ func (f *feed) Delete(object any) error {
 }
 
 func (f *feed) change(object *unstructured.Unstructured, exists bool) {
-	s := sightOf(object, f.warnings)
+	s := sightOf(object, f.topic)
 	f.mu.Lock()
 	changed := !exists || f.sights[s.id.Name].Trace != s.Trace
 	if f.drop(s.id.Name); exists {
 		f.keep(s)
 	}
 	f.version = kube.Version(object.GetResourceVersion())
+	f.changes.Add(1)
 	f.mu.Unlock()
 	if changed && !f.warnings {
 		f.notify(f.cluster.Cluster, s.id)
@@ -116,12 +123,13 @@ func (f *feed) change(object *unstructured.Unstructured, exists bool) {
 func (f *feed) Replace(objects []any, version string) error {
 	sights := make([]sight, len(objects))
 	for i, object := range objects {
-		sights[i] = sightOf(object.(*unstructured.Unstructured), f.warnings)
+		sights[i] = sightOf(object.(*unstructured.Unstructured), f.topic)
 	}
 	defer f.notify(f.cluster.Cluster, plan.ID{})
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stale, f.version, f.sights, f.filed = nil, kube.Version(version), map[string]sight{}, map[plan.ID]map[string]bool{}
+	f.changes.Add(1)
 	for _, s := range sights {
 		f.keep(s)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -33,9 +34,12 @@ type Hub struct {
 	ctx     context.Context
 	connect Connect
 	notify  Notify
+	turn    func(context.Context) (leave func())
 
 	mu    sync.Mutex
 	feeds map[topic]*feed
+	// changes counts, for each cluster, whatever may have changed a verdict.
+	changes map[tree.Cluster]*atomic.Uint64
 }
 
 type topic struct {
@@ -58,10 +62,10 @@ func warningsTopic(cluster tree.Access, namespace string) topic {
 	return topic{cluster: cluster, kind: eventKind.WithVersion("v1"), namespace: namespace, warnings: true}
 }
 
-// NewHub returns a hub whose watches end with ctx.
-func NewHub(ctx context.Context, connect Connect, notify Notify) *Hub {
+// NewHub returns a hub whose watches end with ctx. Each waits for its turn to begin.
+func NewHub(ctx context.Context, connect Connect, notify Notify, turn func(context.Context) (leave func())) *Hub {
 	// What a watch has to complain of goes into status, not into the log.
-	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, notify: notify, feeds: map[topic]*feed{}}
+	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, notify: notify, turn: turn, feeds: map[topic]*feed{}, changes: map[tree.Cluster]*atomic.Uint64{}}
 }
 
 // Interest is the watches that one deployment needs on one cluster.
@@ -106,13 +110,28 @@ var errStarting = errors.New("its watch is starting")
 
 func (h *Hub) start(t topic) *feed {
 	ctx, stop := context.WithCancel(h.ctx)
-	f := &feed{topic: t, connect: h.connect, notify: h.notify, stop: stop, stale: errStarting}
-	reflector := cache.NewReflectorWithOptions(f, &unstructured.Unstructured{}, f, cache.ReflectorOptions{
-		Name:   t.cluster.String(),
-		Logger: new(logr.Discard()),
-		// The default grows to 30 s, and a cluster that is back should show soon.
-		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5, Cap: 3 * time.Second},
-	})
-	go reflector.RunWithContext(ctx)
+	if h.changes[t.cluster.Cluster] == nil {
+		h.changes[t.cluster.Cluster] = &atomic.Uint64{}
+	}
+	f := &feed{topic: t, connect: h.connect, notify: h.notify, changes: h.changes[t.cluster.Cluster], stop: stop, stale: errStarting}
+	go func() {
+		f.begun = h.turn(ctx)
+		cache.NewReflectorWithOptions(f, &unstructured.Unstructured{}, f, cache.ReflectorOptions{
+			Name:   t.cluster.String(),
+			Logger: new(logr.Discard()),
+			// The default grows to 30 s, and a cluster that is back should show soon.
+			Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5, Cap: 3 * time.Second},
+		}).RunWithContext(ctx)
+	}()
 	return f
+}
+
+// Changes returns a number that differs whenever a verdict on the cluster may.
+func (h *Hub) Changes(cluster tree.Cluster) uint64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if changes := h.changes[cluster]; changes != nil {
+		return changes.Load()
+	}
+	return 0
 }

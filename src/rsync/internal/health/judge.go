@@ -48,14 +48,15 @@ type sight struct {
 // maxReason bounds what is remembered of a message.
 const maxReason = 600
 
-func sightOf(object *unstructured.Unstructured, warnings bool) sight {
+func sightOf(object *unstructured.Unstructured, t topic) sight {
+	object.SetGroupVersionKind(t.kind)
 	s := sight{
-		id:    plan.ID{GroupKind: object.GroupVersionKind().GroupKind(), Namespace: object.GetNamespace(), Name: object.GetName()},
+		id:    plan.ID{GroupKind: t.kind.GroupKind(), Namespace: t.namespace, Name: object.GetName()},
 		Trace: traceOf(object), generation: object.GetGeneration(), label: object.GetLabels()[revision.Label],
 	}
 	var err error
 	switch {
-	case warnings:
+	case t.warnings:
 		err = s.readEvent(object)
 	case s.id.GroupKind == workload.Pod:
 		err = s.readPod(object)

@@ -31,8 +31,27 @@ const (
 // errNotYet marks a write that the cluster has taken but not finished with.
 var errNotYet = errors.New("waiting")
 
-// write carries out an Apply step and returns the object.
-func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// applyStep carries out an Apply step, whose body is prepared if it is unseen.
+func (r *Round) applyStep(ctx context.Context, step plan.Step, body []byte) (outcome plan.Outcome, err error) {
+	var first *firstTry
+	if body != nil {
+		if outcome, first = r.cluster.applyUnseen(ctx, step, body); outcome.Done {
+			return outcome, nil
+		}
+	}
+	manifests, err := r.manifests.Manifests(ctx, step.Wanted.Manifest)
+	if err != nil {
+		return outcome, fmt.Errorf("%w for the store: %w", errNotYet, err)
+	}
+	applied, err := r.write(ctx, step, manifests[0], first)
+	if err != nil {
+		return outcome, err
+	}
+	return plan.Outcome{UID: string(applied.GetUID()), Generation: applied.GetGeneration(), Mark: Mark(applied), Version: Version(applied.GetResourceVersion())}, nil
+}
+
+// write makes an object match a step's manifest, and returns it.
+func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured, first *firstTry) (*unstructured.Unstructured, error) {
 	id, live := step.Subject, r.Seen(step.Subject)
 	if err := r.fit(ctx, step, manifest, live); err != nil {
 		return nil, err
@@ -42,7 +61,7 @@ func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructure
 			return nil, err
 		}
 	}
-	applied, err := r.put(ctx, id, manifest, live)
+	applied, err := r.put(ctx, id, manifest, live, first)
 	if err != nil {
 		return nil, r.explain(ctx, step.Wanted, live, err)
 	}
@@ -171,11 +190,16 @@ func (c *Cluster) submit(ctx context.Context, id plan.ID, manifest *unstructured
 	result, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return request(ctx, c.client(resource, id.Namespace))
 	})
+	return result, c.declined(err, id, resource)
+}
+
+// declined takes note of how a write has failed, and keeps a Secret's values out of err.
+func (c *Cluster) declined(err error, id plan.ID, resource metav1.APIResource) error {
 	c.forgetIfUnserved(err, resource)
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && id.Kind == "Secret" {
 		refusal.ErrStatus.Message = quotedValues.ReplaceAllString(refusal.ErrStatus.Message, "(a value)")
 	}
-	return result, err
+	return err
 }
 
 // quotedValues matches where the API server repeats a value, or a whole object,

@@ -2,13 +2,10 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"hash/fnv"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,29 +15,6 @@ import (
 	"emco/src/internal/workload"
 	"emco/src/rsync/internal/plan"
 )
-
-// Mark sums up which fields of an object are ours, and when we last changed one.
-// Whoever changes or removes such a field takes it from us, so the mark differs.
-// Fields that others add leave it as it is.
-func Mark(object *unstructured.Unstructured) uint64 {
-	sum := fnv.New64a()
-	for _, entry := range members(object, "metadata", "managedFields") {
-		if manager, _ := entry["manager"].(string); ours(manager) {
-			_ = json.NewEncoder(sum).Encode(entry) // it was decoded from JSON
-		}
-	}
-	return sum.Sum64()
-}
-
-func ours(manager string) bool {
-	return manager == fieldManager || manager == patchManager || manager == strategyManager
-}
-
-// Version reads a resource version as a number, or as zero if it is none.
-func Version(resourceVersion string) uint64 {
-	n, _ := strconv.ParseUint(resourceVersion, 10, 64)
-	return n
-}
 
 // Examine asks the API server whether applying a delivered manifest again would
 // change anything. What is left to other controllers does not count.
@@ -73,7 +47,7 @@ func (r *Round) edits(ctx context.Context, w *plan.Wanted, manifest, live *unstr
 		return "", err
 	}
 	what := "it was edited" + lastEditor(live)
-	after, err := r.put(ctx, w.ID, manifest, live, metav1.DryRunAll)
+	after, err := r.put(ctx, w.ID, manifest, live, nil, metav1.DryRunAll)
 	if apierrors.IsInvalid(err) {
 		return what, nil
 	}

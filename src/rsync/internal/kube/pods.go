@@ -37,10 +37,8 @@ func (r *Round) pods(ctx context.Context, namespace string) (pods []plan.Pod, er
 	}
 	for next := ""; ; {
 		data, err := call(ctx, r.cluster, func(ctx context.Context) ([]byte, error) {
-			result := r.cluster.raw.Get().AbsPath("/api/v1").NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource("pods").
-				SetHeader("Accept", "application/json").Param("limit", "500").Param("continue", next).Do(ctx)
-			data, _ := result.Raw()
-			return data, result.Error()
+			return read(ctx, r.cluster.raw.Get().AbsPath("/api/v1").NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource("pods").
+				SetHeader("Accept", "application/json").Param("limit", "500").Param("continue", next))
 		})
 		var page podPage
 		if err == nil {

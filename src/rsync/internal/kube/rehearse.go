@@ -46,7 +46,7 @@ func (r *Round) rehearse(ctx context.Context, w *plan.Wanted, live *unstructured
 		// A change of strategy takes a request of its own, and restarts nothing.
 		unstructured.RemoveNestedField(manifest.Object, "spec", "strategy")
 	}
-	return r.put(ctx, w.ID, manifest, live, metav1.DryRunAll)
+	return r.put(ctx, w.ID, manifest, live, nil, metav1.DryRunAll)
 }
 
 // try asks whether the cluster would create w. A namesake is no obstacle, as

@@ -8,9 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"emco/src/internal/store"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -18,15 +16,9 @@ import (
 // answered true, but sees those under way through: a cancelled write could
 // still land, after whatever comes next. An error is about the cluster or the
 // store, not about a step.
-func (r *Round) Send(ctx context.Context, steps []plan.Step, stop func() bool) ([]plan.Outcome, error) {
+func (r *Round) Send(ctx context.Context, steps []plan.Step, cache *Bodies, stop func() bool) ([]plan.Outcome, error) {
 	outcomes := make([]plan.Outcome, len(steps))
-	var ids []store.BlobID
-	for _, step := range steps {
-		if step.Verb == plan.Apply {
-			ids = append(ids, step.Wanted.Manifest)
-		}
-	}
-	manifests, err := r.manifests.Manifests(ctx, ids...)
+	bodies, err := cache.of(ctx, r, steps)
 	if err != nil {
 		return outcomes, err
 	}
@@ -35,21 +27,13 @@ func (r *Round) Send(ctx context.Context, steps []plan.Step, stop func() bool) (
 	group.SetLimit(InFlight)
 	var lost atomic.Bool
 	for i, step := range steps {
-		var manifest *unstructured.Unstructured
-		if step.Verb == plan.Apply {
-			manifest, manifests = manifests[0], manifests[1:]
-		}
 		group.Go(func() (err error) {
 			if lost.Load() || stop() {
 				return nil
 			}
 			outcome := &outcomes[i]
 			if step.Verb == plan.Apply {
-				var applied *unstructured.Unstructured
-				if applied, err = r.write(ctx, step, manifest); err == nil {
-					outcome.UID, outcome.Generation = string(applied.GetUID()), applied.GetGeneration()
-					outcome.Mark, outcome.Version = Mark(applied), Version(applied.GetResourceVersion())
-				}
+				*outcome, err = r.applyStep(ctx, step, bodies[i])
 			} else {
 				outcome.Refused, err = r.remove(ctx, step)
 			}

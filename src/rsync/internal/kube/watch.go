@@ -2,6 +2,11 @@ package kube
 
 import (
 	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,13 +27,52 @@ func (c *Cluster) List(ctx context.Context, kind schema.GroupVersionKind, namesp
 	return list, err
 }
 
-// Watch follows what List has read. It lasts, and so takes none of the slots.
+// contentless are the kinds whose objects are ready by being there. Only their
+// metadata is watched, which also keeps what Secrets hold out of the process.
+var contentless = sets.New("ConfigMap", "Secret", "ServiceAccount", "ResourceQuota", "LimitRange",
+	"Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io", "NetworkPolicy.networking.k8s.io",
+	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io")
+
+func (c *Cluster) feed(resource metav1.APIResource, namespace string, options metav1.ListOptions) *rest.Request {
+	request := at(c.raw.Get(), resource, namespace).SpecificallyVersionedParams(&options, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
+	switch {
+	case !contentless.Has(schema.GroupKind{Group: resource.Group, Kind: resource.Kind}.String()):
+		return request
+	case options.Watch:
+		return request.SetHeader("Accept", acceptMetadata)
+	}
+	return request.SetHeader("Accept", strings.Replace(acceptMetadata, "Metadata", "MetadataList", 1))
+}
+
+// Glance is List for the start of a watch. Its objects may lack their kind and content.
+func (c *Cluster) Glance(ctx context.Context, kind schema.GroupVersionKind, namespace string, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	resource, err := c.anyVersion(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	data, err := call(ctx, c, func(ctx context.Context) ([]byte, error) { return read(ctx, c.feed(resource, namespace, options)) })
+	if c.forgetIfUnserved(err, resource); err != nil {
+		return nil, err
+	}
+	list := &unstructured.UnstructuredList{}
+	return list, list.UnmarshalJSON(data)
+}
+
+// Watch follows what Glance has read. It lasts, and so takes none of the slots.
 func (c *Cluster) Watch(ctx context.Context, kind schema.GroupVersionKind, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	resource, err := c.anyVersion(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.client(resource, namespace).Watch(ctx, options)
+	options.Watch = true
+	w, err := c.feed(resource, namespace, options).Watch(ctx)
 	c.forgetIfUnserved(err, resource)
 	return w, c.answered(ctx, err)
+}
+
+// read returns the body of a reply, or the server's own words for a refusal.
+func read(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	data, _ := result.Raw()
+	return data, result.Error()
 }

@@ -1,0 +1,141 @@
+package rsync
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+)
+
+// tally is rsyncpb.Tally as a value.
+type tally struct {
+	behind, applied, pending, failed, drifted int64
+	// sighted is by rsyncpb.Sighting_State.
+	sighted [4]int64
+}
+
+func (t *tally) add(other tally) {
+	t.behind, t.applied, t.pending = t.behind+other.behind, t.applied+other.applied, t.pending+other.pending
+	t.failed, t.drifted = t.failed+other.failed, t.drifted+other.drifted
+	for state, n := range other.sighted {
+		t.sighted[state] += n
+	}
+}
+
+func tallyOf(t *rsyncpb.Tally) tally {
+	return tally{t.GetBehind(), t.GetApplied(), t.GetPending(), t.GetFailed(), t.GetDrifted(), [4]int64{t.GetUnknown(), t.GetAbsent(), t.GetUnready(), t.GetReady()}}
+}
+
+func (t tally) message() *rsyncpb.Tally {
+	return &rsyncpb.Tally{
+		Behind: t.behind, Applied: t.applied, Pending: t.pending, Failed: t.failed, Drifted: t.drifted,
+		Unknown: t.sighted[0], Absent: t.sighted[1], Unready: t.sighted[2], Ready: t.sighted[3],
+	}
+}
+
+// tallies are the counts of one unit, which are kept until something changes them.
+type tallies struct {
+	mu                sync.Mutex
+	delivered, health *tally
+	// healthAt is the state of the watches that health was counted in.
+	healthAt watchState
+}
+
+type watchState struct {
+	changes uint64
+	blind   bool
+}
+
+// summarize adds the units' counts to a response, with the reports of those that explain them.
+func (e *engine) summarize(ctx context.Context, response *rsyncpb.ReportResponse, v view, live bool) error {
+	total := tallyOf(response.GetTally())
+	var examples [3]*unitView
+	fresh := map[[2]goal]*tally{}
+	for i := range v.units {
+		u := &v.units[i]
+		t, err := e.count(ctx, u, live, fresh)
+		if err != nil {
+			return err
+		}
+		if !u.done {
+			t.behind = 1
+		}
+		total.add(t)
+		for n, explains := range [...]bool{!u.done, t.failed > 0, t.sighted[0]+t.sighted[1]+t.sighted[2] > 0} {
+			if explains && (examples[n] == nil || u.cluster.Compare(examples[n].cluster) < 0) {
+				examples[n] = u
+			}
+		}
+	}
+	for n, u := range examples {
+		if u == nil || slices.Contains(examples[:n], u) {
+			continue
+		}
+		report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done}
+		if err := e.describe(ctx, report, v.want, *u, live); err != nil {
+			return err
+		}
+		response.Clusters = append(response.Clusters, report)
+	}
+	response.Tally = total.message()
+	return nil
+}
+
+// count returns a unit's tally. fresh has those of units that are done with one
+// goal and have yet to begin another, which are all alike.
+func (e *engine) count(ctx context.Context, u *unitView, live bool, fresh map[[2]goal]*tally) (t tally, err error) {
+	kept := u.tallies
+	kept.mu.Lock()
+	defer kept.mu.Unlock()
+	step, typical := [2]goal{u.ledger.Goal, u.goal}, (u.ledger.Done || u.ledger.blank()) && len(u.ledger.Inventory.Drift) == 0
+	if kept.delivered == nil && typical {
+		kept.delivered = fresh[step]
+	}
+	var now watchState
+	var unseen error
+	if live {
+		unseen = e.unseen(*u)
+		now = watchState{e.health.Changes(u.cluster), unseen != nil}
+	}
+	recount := live && (kept.health == nil || kept.healthAt != now)
+	if kept.delivered == nil || recount {
+		list, err := e.revisions.List(ctx, u.goal.List)
+		if err != nil {
+			return t, err
+		}
+		if kept.delivered == nil {
+			if kept.delivered = u.countDelivered(list); typical {
+				fresh[step] = kept.delivered
+			}
+		}
+		if recount {
+			kept.health, kept.healthAt = &tally{}, now
+			for _, sighting := range u.sightings(e.health, list, unseen) {
+				kept.health.sighted[sighting.GetState()]++
+			}
+		}
+	}
+	if t = *kept.delivered; live {
+		t.add(*kept.health)
+	}
+	return t, nil
+}
+
+func (u unitView) countDelivered(list revision.List) *tally {
+	t := &tally{drifted: int64(len(u.drifted()))}
+	for _, entry := range list.Entries {
+		if u.ledger.Inventory.Items[u.identity(entry)].Reached(entry.Manifest) {
+			t.applied++
+		}
+	}
+	for _, report := range u.differences(list) {
+		if report.GetState() == rsyncpb.ObjectReport_STATE_FAILED {
+			t.failed++
+		} else {
+			t.pending++
+		}
+	}
+	return t
+}
