@@ -103,6 +103,7 @@ func TestDriftCanBeReportedOnly(t *testing.T) {
 		require.NoError(t, err, printed)
 		assert.Contains(t, printed, "only reports drift")
 	}))
+	g.act("plan").Is(200, `"create"`, g.own("$-a"))
 	g.act("update").Is(202)
 	g.one.has("$-a", "1")
 	g.eventually(func(c *assert.CollectT, s status) { assert.Zero(c, s.Drifted) })
@@ -153,4 +154,42 @@ func TestDriftWhileTheServerWasDownIsFound(t *testing.T) {
 		g.one.has("$-b", "1")
 	})
 	assert.NotContains(t, writes, "patch configmaps $-c")
+}
+
+func TestAnEditThatAnApplyWouldOnlyAddToIsOverwritten(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.networks(g.one)
+	g.run("app", deployment("renamed"), strings.Replace(deployment("env"), "image: v1", "image: v1, env: [{name: A, value: a}]", 1),
+		"{apiVersion: v1, kind: Service, metadata: {name: $-s}, spec: {ports: [{name: http, port: 80}]} }")
+	g.attach("app", "Deployment", "env", "10.1.0.5")
+	g.finish("instantiate")
+	services := configMaps.GroupVersion().WithResource("services")
+	for name, edit := range map[string]struct {
+		resource schema.GroupVersionResource
+		patch    string
+	}{
+		"$-s":       {services, `{"spec":{"ports":[{"name":"http","port":81}]}}`},
+		"$-renamed": {deployments, `{"spec":{"template":{"spec":{"containers":[{"name":"other","image":"v2"}]}}}}`},
+		"$-env":     {deployments, `{"spec":{"template":{"spec":{"containers":[{"name":"main","image":"v1","env":[{"name":"A","valueFrom":{"fieldRef":{"fieldPath":"metadata.name"}}}]}]}}}}`},
+	} {
+		spec := g.one.object(edit.resource, name).Object["spec"]
+		g.one.patch(edit.resource, name, edit.patch)
+		harness.Eventually(t, func(c *assert.CollectT) {
+			assert.Equal(c, spec, g.one.object(edit.resource, name).Object["spec"], name)
+		})
+	}
+	g.reaches("Instantiated")
+}
+
+func TestARefusedRepairShowsAndHoldsUpNoOther(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("app", configMap("a", "1"), deployment("web"))
+	g.finish("instantiate")
+	g.one.patch(configMaps, "$-a", `{"immutable":true,"data":{"value":"2"}}`)
+	g.reaches("InstantiateFailed", "ConfigMap $-a", "immutable")
+	g.one.delete(deployments, "$-web")
+	harness.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, g.one.object(deployments, "$-web")) })
+	g.one.delete(configMaps, "$-a")
+	g.finish("update")
+	g.one.has("$-a", "1")
 }

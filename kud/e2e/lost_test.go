@@ -48,6 +48,8 @@ func TestAClusterThatIsGoneCanBeAbandoned(t *testing.T) {
 	ending.place("app", w.one, w.two)
 	ending.finish("instantiate")
 	w.do(post, w.two.path()+"/abandon", "").Is(409, "answers", "force=true")
+	w.server.Upload(t, put, "/cluster-providers/local/clusters/locked", doc("locked", ""), w.two.powerless()).Is(201)
+	w.do(post, "/cluster-providers/local/clusters/locked/abandon", "").Is(409, "answers")
 
 	line.toggle()
 	ending.act("terminate").Is(202)

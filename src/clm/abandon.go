@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"emco/src/internal/deployment"
-	"emco/src/internal/fault"
 	"emco/src/internal/resource"
 	"emco/src/internal/tree"
 )
@@ -28,12 +27,8 @@ func (s *Service) abandon(r *resource.Request) (*resource.Reply, error) {
 	}
 	cluster := tree.ClusterOf(r.Key)
 	if !dryRun && !force {
-		facts, err := s.deployments.Facts(r.Context(), []tree.Cluster{cluster}, "")
-		if err != nil {
-			return nil, fault.Unavailable.Errorf("rsync cannot say whether the cluster answers: %w", err)
-		}
-		if facts.GetClusters()[0].GetUnreachable() == "" {
-			return nil, fault.Conflict.Errorf("cluster %s answers, and its pods would keep addresses that count as free: terminate what runs there, or add force=true", cluster)
+		if err := s.deployments.RequireGone(r.Context(), cluster); err != nil {
+			return nil, err
 		}
 	}
 	left, err := s.deployments.Abandon(r.Context(), cluster, dryRun)

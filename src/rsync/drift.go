@@ -154,7 +154,7 @@ func (e *engine) examine(ctx context.Context, u *unit, round *kube.Round, s situ
 		finding, looked := findings[id]
 		repairs := looked && s.inventory.Heed(id, finding, course)
 		if finding.What != "" {
-			slog.Info("drift", "deployment", u.deployment.id, "cluster", u.cluster, "object", id, "what", finding.What, "repaired", repairs)
+			slog.Info("drift", "deployment", u.deployment.id, "cluster", u.cluster, "object", id, "what", finding.What, "left", !repairs)
 			drifts.WithLabelValues(map[bool]string{true: "repaired", false: "left"}[repairs]).Inc()
 		}
 		// That the watch lacks an object which is there proves nothing about the next time.

@@ -137,7 +137,7 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]plan.Change, *kube.Round, error) {
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
-	s, err := p.situate(ctx, u.access(), u.goal, list, u.ledger.Inventory)
+	s, err := p.situate(ctx, u.access(), u.goal, list, u.ledger.Inventory.Undrifted())
 	if err != nil {
 		return nil, nil, err
 	}

@@ -155,6 +155,19 @@ func (s *Service) Facts(ctx context.Context, request *rsyncpb.FactsRequest) (*rs
 	return s.facts.of(ctx, clusters, store.Key(request.GetTenant())), nil
 }
 
+// Probe implements rsyncpb.RsyncServer.
+func (s *Service) Probe(ctx context.Context, request *rsyncpb.ProbeRequest) (*rsyncpb.ProbeResponse, error) {
+	name, err := tree.ParseCluster(request.GetCluster())
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return &rsyncpb.ProbeResponse{Gone: cluster.Gone()}, nil
+}
+
 // Lookup implements rsyncpb.RsyncServer.
 func (s *Service) Lookup(ctx context.Context, request *rsyncpb.LookupRequest) (*rsyncpb.LookupResponse, error) {
 	name, err := tree.ParseCluster(request.GetCluster())

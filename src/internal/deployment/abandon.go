@@ -24,6 +24,18 @@ const abandoned store.Key = "/abandoned"
 
 const leftBehind = "its cluster was abandoned"
 
+// RequireGone fails if anything answers at a cluster's address.
+func (m *Manager) RequireGone(ctx context.Context, cluster tree.Cluster) error {
+	probe, err := m.rsync.Probe(ctx, &rsyncpb.ProbeRequest{Cluster: cluster.String()})
+	if err != nil {
+		return fault.Unavailable.Errorf("rsync cannot say whether the cluster answers: %s", status.Convert(err).Message())
+	}
+	if !probe.GetGone() {
+		return fault.Conflict.Errorf("cluster %s answers, and its pods would keep addresses that count as free: terminate what runs there, or add force=true", cluster)
+	}
+	return nil
+}
+
 // Abandon has every deployment give up a cluster without contacting it, and
 // returns what they leave there. With dryRun it only does the latter.
 func (m *Manager) Abandon(ctx context.Context, cluster tree.Cluster, dryRun bool) ([]Remains, error) {

@@ -76,6 +76,7 @@ func (m *Manager) remind(ctx context.Context, l *Lifecycle) error {
 	if !l.Run.Settled {
 		return nil
 	}
+	slog.WarnContext(ctx, "etcd has lost a deployment, which is delivered again: its hooks and deleted Jobs may run once more", "owner", l.Owner)
 	defer m.wake(l.Owner)
 	return m.amend(ctx, l.Owner, l.Run, func(l *Lifecycle) { l.Run.Settled = false })
 }

@@ -2146,6 +2146,94 @@ func (x *Facts) GetApis() []string {
 	return nil
 }
 
+type ProbeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeRequest) Reset() {
+	*x = ProbeRequest{}
+	mi := &file_rsync_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeRequest) ProtoMessage() {}
+
+func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
+func (*ProbeRequest) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ProbeRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+type ProbeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Gone          bool                   `protobuf:"varint,1,opt,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeResponse) Reset() {
+	*x = ProbeResponse{}
+	mi := &file_rsync_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeResponse) ProtoMessage() {}
+
+func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rsync_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
+func (*ProbeResponse) Descriptor() ([]byte, []int) {
+	return file_rsync_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ProbeResponse) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
 type LookupRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2158,7 +2246,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2258,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[27]
+	mi := &file_rsync_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2271,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{27}
+	return file_rsync_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LookupRequest) GetCluster() string {
@@ -2219,7 +2307,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2319,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[28]
+	mi := &file_rsync_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2332,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{28}
+	return file_rsync_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LookupResponse) GetFound() []byte {
@@ -2273,7 +2361,7 @@ type ResourcesRequest struct {
 
 func (x *ResourcesRequest) Reset() {
 	*x = ResourcesRequest{}
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2373,7 @@ func (x *ResourcesRequest) String() string {
 func (*ResourcesRequest) ProtoMessage() {}
 
 func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[29]
+	mi := &file_rsync_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2298,7 +2386,7 @@ func (x *ResourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesRequest.ProtoReflect.Descriptor instead.
 func (*ResourcesRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{29}
+	return file_rsync_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ResourcesRequest) GetCluster() string {
@@ -2332,7 +2420,7 @@ type ResourcesResponse struct {
 
 func (x *ResourcesResponse) Reset() {
 	*x = ResourcesResponse{}
-	mi := &file_rsync_proto_msgTypes[30]
+	mi := &file_rsync_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2344,7 +2432,7 @@ func (x *ResourcesResponse) String() string {
 func (*ResourcesResponse) ProtoMessage() {}
 
 func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[30]
+	mi := &file_rsync_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2357,7 +2445,7 @@ func (x *ResourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourcesResponse.ProtoReflect.Descriptor instead.
 func (*ResourcesResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{30}
+	return file_rsync_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ResourcesResponse) GetResources() []*Resource {
@@ -2378,7 +2466,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_rsync_proto_msgTypes[31]
+	mi := &file_rsync_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2478,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[31]
+	mi := &file_rsync_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2491,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{31}
+	return file_rsync_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Resource) GetName() string {
@@ -2431,7 +2519,7 @@ type SignRequest struct {
 
 func (x *SignRequest) Reset() {
 	*x = SignRequest{}
-	mi := &file_rsync_proto_msgTypes[32]
+	mi := &file_rsync_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2531,7 @@ func (x *SignRequest) String() string {
 func (*SignRequest) ProtoMessage() {}
 
 func (x *SignRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[32]
+	mi := &file_rsync_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2544,7 @@ func (x *SignRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignRequest.ProtoReflect.Descriptor instead.
 func (*SignRequest) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{32}
+	return file_rsync_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SignRequest) GetCluster() string {
@@ -2483,7 +2571,7 @@ type SignResponse struct {
 
 func (x *SignResponse) Reset() {
 	*x = SignResponse{}
-	mi := &file_rsync_proto_msgTypes[33]
+	mi := &file_rsync_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2583,7 @@ func (x *SignResponse) String() string {
 func (*SignResponse) ProtoMessage() {}
 
 func (x *SignResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rsync_proto_msgTypes[33]
+	mi := &file_rsync_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2596,7 @@ func (x *SignResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignResponse.ProtoReflect.Descriptor instead.
 func (*SignResponse) Descriptor() ([]byte, []int) {
-	return file_rsync_proto_rawDescGZIP(), []int{33}
+	return file_rsync_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SignResponse) GetCertificate() []byte {
@@ -2713,7 +2801,11 @@ const file_rsync_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05major\x18\x02 \x01(\tR\x05major\x12\x14\n" +
 	"\x05minor\x18\x03 \x01(\tR\x05minor\x12\x12\n" +
-	"\x04apis\x18\x04 \x03(\tR\x04apis\"p\n" +
+	"\x04apis\x18\x04 \x03(\tR\x04apis\"(\n" +
+	"\fProbeRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\"#\n" +
+	"\rProbeResponse\x12\x12\n" +
+	"\x04gone\x18\x01 \x01(\bR\x04gone\"p\n" +
 	"\rLookupRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12-\n" +
 	"\x06object\x18\x02 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x12\x16\n" +
@@ -2736,7 +2828,7 @@ const file_rsync_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\"0\n" +
 	"\fSignResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\x99\x06\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate2\xdd\x06\n" +
 	"\x05Rsync\x12?\n" +
 	"\x04Want\x12\x1a.emco.rsync.v1.WantRequest\x1a\x1b.emco.rsync.v1.WantResponse\x12E\n" +
 	"\x06Forget\x12\x1c.emco.rsync.v1.ForgetRequest\x1a\x1d.emco.rsync.v1.ForgetResponse\x12T\n" +
@@ -2745,7 +2837,8 @@ const file_rsync_proto_rawDesc = "" +
 	"\x06Report\x12\x1c.emco.rsync.v1.ReportRequest\x1a\x1d.emco.rsync.v1.ReportResponse\x12B\n" +
 	"\x05Fetch\x12\x1b.emco.rsync.v1.FetchRequest\x1a\x1c.emco.rsync.v1.FetchResponse\x12H\n" +
 	"\aPreview\x12\x1d.emco.rsync.v1.PreviewRequest\x1a\x1e.emco.rsync.v1.PreviewResponse\x12B\n" +
-	"\x05Facts\x12\x1b.emco.rsync.v1.FactsRequest\x1a\x1c.emco.rsync.v1.FactsResponse\x12E\n" +
+	"\x05Facts\x12\x1b.emco.rsync.v1.FactsRequest\x1a\x1c.emco.rsync.v1.FactsResponse\x12B\n" +
+	"\x05Probe\x12\x1b.emco.rsync.v1.ProbeRequest\x1a\x1c.emco.rsync.v1.ProbeResponse\x12E\n" +
 	"\x06Lookup\x12\x1c.emco.rsync.v1.LookupRequest\x1a\x1d.emco.rsync.v1.LookupResponse\x12N\n" +
 	"\tResources\x12\x1f.emco.rsync.v1.ResourcesRequest\x1a .emco.rsync.v1.ResourcesResponse\x12?\n" +
 	"\x04Sign\x12\x1a.emco.rsync.v1.SignRequest\x1a\x1b.emco.rsync.v1.SignResponseB\x1bZ\x19emco/src/internal/rsyncpbb\x06proto3"
@@ -2763,7 +2856,7 @@ func file_rsync_proto_rawDescGZIP() []byte {
 }
 
 var file_rsync_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_rsync_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_rsync_proto_goTypes = []any{
 	(ReportRequest_Scope)(0),        // 0: emco.rsync.v1.ReportRequest.Scope
 	(ClusterReport_Connectivity)(0), // 1: emco.rsync.v1.ClusterReport.Connectivity
@@ -2798,14 +2891,16 @@ var file_rsync_proto_goTypes = []any{
 	(*FactsResponse)(nil),           // 30: emco.rsync.v1.FactsResponse
 	(*ClusterFacts)(nil),            // 31: emco.rsync.v1.ClusterFacts
 	(*Facts)(nil),                   // 32: emco.rsync.v1.Facts
-	(*LookupRequest)(nil),           // 33: emco.rsync.v1.LookupRequest
-	(*LookupResponse)(nil),          // 34: emco.rsync.v1.LookupResponse
-	(*ResourcesRequest)(nil),        // 35: emco.rsync.v1.ResourcesRequest
-	(*ResourcesResponse)(nil),       // 36: emco.rsync.v1.ResourcesResponse
-	(*Resource)(nil),                // 37: emco.rsync.v1.Resource
-	(*SignRequest)(nil),             // 38: emco.rsync.v1.SignRequest
-	(*SignResponse)(nil),            // 39: emco.rsync.v1.SignResponse
-	nil,                             // 40: emco.rsync.v1.PreviewRequest.BlobsEntry
+	(*ProbeRequest)(nil),            // 33: emco.rsync.v1.ProbeRequest
+	(*ProbeResponse)(nil),           // 34: emco.rsync.v1.ProbeResponse
+	(*LookupRequest)(nil),           // 35: emco.rsync.v1.LookupRequest
+	(*LookupResponse)(nil),          // 36: emco.rsync.v1.LookupResponse
+	(*ResourcesRequest)(nil),        // 37: emco.rsync.v1.ResourcesRequest
+	(*ResourcesResponse)(nil),       // 38: emco.rsync.v1.ResourcesResponse
+	(*Resource)(nil),                // 39: emco.rsync.v1.Resource
+	(*SignRequest)(nil),             // 40: emco.rsync.v1.SignRequest
+	(*SignResponse)(nil),            // 41: emco.rsync.v1.SignResponse
+	nil,                             // 42: emco.rsync.v1.PreviewRequest.BlobsEntry
 }
 var file_rsync_proto_depIdxs = []int32{
 	7,  // 0: emco.rsync.v1.WantRequest.targets:type_name -> emco.rsync.v1.Target
@@ -2823,7 +2918,7 @@ var file_rsync_proto_depIdxs = []int32{
 	3,  // 12: emco.rsync.v1.ObjectReport.state:type_name -> emco.rsync.v1.ObjectReport.State
 	22, // 13: emco.rsync.v1.FetchRequest.objects:type_name -> emco.rsync.v1.Object
 	6,  // 14: emco.rsync.v1.PreviewRequest.want:type_name -> emco.rsync.v1.WantRequest
-	40, // 15: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
+	42, // 15: emco.rsync.v1.PreviewRequest.blobs:type_name -> emco.rsync.v1.PreviewRequest.BlobsEntry
 	27, // 16: emco.rsync.v1.PreviewResponse.clusters:type_name -> emco.rsync.v1.ClusterPreview
 	28, // 17: emco.rsync.v1.ClusterPreview.changes:type_name -> emco.rsync.v1.Change
 	22, // 18: emco.rsync.v1.Change.object:type_name -> emco.rsync.v1.Object
@@ -2833,7 +2928,7 @@ var file_rsync_proto_depIdxs = []int32{
 	32, // 22: emco.rsync.v1.FactsResponse.facts:type_name -> emco.rsync.v1.Facts
 	22, // 23: emco.rsync.v1.LookupRequest.object:type_name -> emco.rsync.v1.Object
 	22, // 24: emco.rsync.v1.ResourcesRequest.kinds:type_name -> emco.rsync.v1.Object
-	37, // 25: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
+	39, // 25: emco.rsync.v1.ResourcesResponse.resources:type_name -> emco.rsync.v1.Resource
 	6,  // 26: emco.rsync.v1.Rsync.Want:input_type -> emco.rsync.v1.WantRequest
 	12, // 27: emco.rsync.v1.Rsync.Forget:input_type -> emco.rsync.v1.ForgetRequest
 	9,  // 28: emco.rsync.v1.Rsync.Deployments:input_type -> emco.rsync.v1.DeploymentsRequest
@@ -2842,22 +2937,24 @@ var file_rsync_proto_depIdxs = []int32{
 	23, // 31: emco.rsync.v1.Rsync.Fetch:input_type -> emco.rsync.v1.FetchRequest
 	25, // 32: emco.rsync.v1.Rsync.Preview:input_type -> emco.rsync.v1.PreviewRequest
 	29, // 33: emco.rsync.v1.Rsync.Facts:input_type -> emco.rsync.v1.FactsRequest
-	33, // 34: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
-	35, // 35: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
-	38, // 36: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
-	8,  // 37: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
-	13, // 38: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
-	10, // 39: emco.rsync.v1.Rsync.Deployments:output_type -> emco.rsync.v1.DeploymentsResponse
-	15, // 40: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
-	17, // 41: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
-	24, // 42: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
-	26, // 43: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
-	30, // 44: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
-	34, // 45: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
-	36, // 46: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
-	39, // 47: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
-	37, // [37:48] is the sub-list for method output_type
-	26, // [26:37] is the sub-list for method input_type
+	33, // 34: emco.rsync.v1.Rsync.Probe:input_type -> emco.rsync.v1.ProbeRequest
+	35, // 35: emco.rsync.v1.Rsync.Lookup:input_type -> emco.rsync.v1.LookupRequest
+	37, // 36: emco.rsync.v1.Rsync.Resources:input_type -> emco.rsync.v1.ResourcesRequest
+	40, // 37: emco.rsync.v1.Rsync.Sign:input_type -> emco.rsync.v1.SignRequest
+	8,  // 38: emco.rsync.v1.Rsync.Want:output_type -> emco.rsync.v1.WantResponse
+	13, // 39: emco.rsync.v1.Rsync.Forget:output_type -> emco.rsync.v1.ForgetResponse
+	10, // 40: emco.rsync.v1.Rsync.Deployments:output_type -> emco.rsync.v1.DeploymentsResponse
+	15, // 41: emco.rsync.v1.Rsync.Follow:output_type -> emco.rsync.v1.Progress
+	17, // 42: emco.rsync.v1.Rsync.Report:output_type -> emco.rsync.v1.ReportResponse
+	24, // 43: emco.rsync.v1.Rsync.Fetch:output_type -> emco.rsync.v1.FetchResponse
+	26, // 44: emco.rsync.v1.Rsync.Preview:output_type -> emco.rsync.v1.PreviewResponse
+	30, // 45: emco.rsync.v1.Rsync.Facts:output_type -> emco.rsync.v1.FactsResponse
+	34, // 46: emco.rsync.v1.Rsync.Probe:output_type -> emco.rsync.v1.ProbeResponse
+	36, // 47: emco.rsync.v1.Rsync.Lookup:output_type -> emco.rsync.v1.LookupResponse
+	38, // 48: emco.rsync.v1.Rsync.Resources:output_type -> emco.rsync.v1.ResourcesResponse
+	41, // 49: emco.rsync.v1.Rsync.Sign:output_type -> emco.rsync.v1.SignResponse
+	38, // [38:50] is the sub-list for method output_type
+	26, // [26:38] is the sub-list for method input_type
 	26, // [26:26] is the sub-list for extension type_name
 	26, // [26:26] is the sub-list for extension extendee
 	0,  // [0:26] is the sub-list for field type_name
@@ -2875,7 +2972,7 @@ func file_rsync_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rsync_proto_rawDesc), len(file_rsync_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

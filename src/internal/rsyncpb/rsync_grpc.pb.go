@@ -29,6 +29,7 @@ const (
 	Rsync_Fetch_FullMethodName       = "/emco.rsync.v1.Rsync/Fetch"
 	Rsync_Preview_FullMethodName     = "/emco.rsync.v1.Rsync/Preview"
 	Rsync_Facts_FullMethodName       = "/emco.rsync.v1.Rsync/Facts"
+	Rsync_Probe_FullMethodName       = "/emco.rsync.v1.Rsync/Probe"
 	Rsync_Lookup_FullMethodName      = "/emco.rsync.v1.Rsync/Lookup"
 	Rsync_Resources_FullMethodName   = "/emco.rsync.v1.Rsync/Resources"
 	Rsync_Sign_FullMethodName        = "/emco.rsync.v1.Rsync/Sign"
@@ -59,6 +60,8 @@ type RsyncClient interface {
 	Preview(ctx context.Context, in *PreviewRequest, opts ...grpc.CallOption) (*PreviewResponse, error)
 	// Facts gives the versions and APIs of clusters, or the last known ones.
 	Facts(ctx context.Context, in *FactsRequest, opts ...grpc.CallOption) (*FactsResponse, error)
+	// Probe finds out, with patience, whether anything answers at a cluster's address.
+	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error)
 	// Resources says under which names a cluster serves kinds.
@@ -164,6 +167,16 @@ func (c *rsyncClient) Facts(ctx context.Context, in *FactsRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *rsyncClient) Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProbeResponse)
+	err := c.cc.Invoke(ctx, Rsync_Probe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *rsyncClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (*LookupResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LookupResponse)
@@ -219,6 +232,8 @@ type RsyncServer interface {
 	Preview(context.Context, *PreviewRequest) (*PreviewResponse, error)
 	// Facts gives the versions and APIs of clusters, or the last known ones.
 	Facts(context.Context, *FactsRequest) (*FactsResponse, error)
+	// Probe finds out, with patience, whether anything answers at a cluster's address.
+	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
 	// Lookup reads an object or a list for a chart's function of that name.
 	Lookup(context.Context, *LookupRequest) (*LookupResponse, error)
 	// Resources says under which names a cluster serves kinds.
@@ -258,6 +273,9 @@ func (UnimplementedRsyncServer) Preview(context.Context, *PreviewRequest) (*Prev
 }
 func (UnimplementedRsyncServer) Facts(context.Context, *FactsRequest) (*FactsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Facts not implemented")
+}
+func (UnimplementedRsyncServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
 }
 func (UnimplementedRsyncServer) Lookup(context.Context, *LookupRequest) (*LookupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Lookup not implemented")
@@ -426,6 +444,24 @@ func _Rsync_Facts_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Rsync_Probe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProbeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RsyncServer).Probe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Rsync_Probe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RsyncServer).Probe(ctx, req.(*ProbeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Rsync_Lookup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LookupRequest)
 	if err := dec(in); err != nil {
@@ -514,6 +550,10 @@ var Rsync_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Facts",
 			Handler:    _Rsync_Facts_Handler,
+		},
+		{
+			MethodName: "Probe",
+			Handler:    _Rsync_Probe_Handler,
 		},
 		{
 			MethodName: "Lookup",

@@ -61,6 +61,12 @@ func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructure
 			return nil, err
 		}
 	}
+	if step.Repair && live != nil {
+		var err error
+		if live, err = r.makeWay(ctx, id, manifest, live); err != nil {
+			return nil, err
+		}
+	}
 	applied, err := r.put(ctx, id, manifest, live, first)
 	if err != nil {
 		return nil, r.explain(ctx, step.Wanted, live, err)

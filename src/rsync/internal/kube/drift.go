@@ -2,11 +2,15 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +52,7 @@ func (r *Round) edits(ctx context.Context, w *plan.Wanted, manifest, live *unstr
 	}
 	what := "it was edited" + lastEditor(live)
 	after, err := r.put(ctx, w.ID, manifest, live, nil, metav1.DryRunAll)
-	if apierrors.IsInvalid(err) {
+	if refused(err) { // the repair then shows why
 		return what, nil
 	}
 	if err != nil {
@@ -62,6 +66,41 @@ func (r *Round) edits(ctx context.Context, w *plan.Wanted, manifest, live *unstr
 		return fmt.Sprintf("%s (%s)", what, strings.Join(paths[:min(len(paths), 5)], ", ")), nil
 	}
 	return "", nil
+}
+
+// makeWay overwrites an edit that an apply would only add to: an item of a list
+// that has another key now, or a field that excludes ours. It returns the object.
+func (r *Round) makeWay(ctx context.Context, id plan.ID, manifest, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	after, err := r.put(ctx, id, manifest, live, nil, metav1.DryRunAll)
+	if !apierrors.IsInvalid(err) && (err != nil || !doubled(manifest.Object, live.Object, after.Object)) {
+		return live, nil // any error is the apply's to report
+	}
+	patch, err := json.Marshal(manifest.Object)
+	if err != nil {
+		return nil, err
+	}
+	return r.cluster.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return client.Patch(ctx, id.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: patchManager})
+	})
+}
+
+// doubled reports whether an apply would give a list back an item of the manifest,
+// and leave it one that may have stood in for that.
+func doubled(manifest, live, after map[string]any) bool {
+	for key, value := range manifest {
+		items, _ := value.([]any)
+		had, _ := live[key].([]any)
+		has, _ := after[key].([]any)
+		if len(has) > max(len(items), len(had)) || doubled(fieldsOf(value), fieldsOf(live[key]), fieldsOf(after[key])) {
+			return true
+		}
+		for _, item := range items {
+			if name, ok := fieldsOf(item)["name"].(string); ok && doubled(fieldsOf(item), named(had, name), named(has, name)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // differing names the fields in which two objects differ, down to a depth.

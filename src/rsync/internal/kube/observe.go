@@ -121,7 +121,10 @@ func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
 	}
 	if look.Compares(object) {
 		if object.Differs, err = r.differs(ctx, look.Wanted, live); apierrors.IsInvalid(err) {
-			object.Differs, object.Refusal, err = true, brief(r.explain(ctx, look.Wanted, live, err)), nil
+			if !r.inventory.Repairs(look.Wanted) { // which can overwrite what is in the way
+				object.Refusal = brief(r.explain(ctx, look.Wanted, live, err))
+			}
+			object.Differs, err = true, nil
 		}
 	}
 	return object, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"time"
 
@@ -76,4 +78,12 @@ func (c *Cluster) Hail(patience time.Duration) error {
 	case <-time.After(patience):
 		return fmt.Errorf("%w: %w", ErrUnreachable, errSilent)
 	}
+}
+
+// Gone reports whether nothing at all answers at the cluster's address. One that
+// refuses the credential is there.
+func (c *Cluster) Gone() bool {
+	err := (<-c.probe()).Err
+	_, noWay := errors.AsType[*net.OpError](err)
+	return noWay || errors.Is(err, errSilent) || errors.Is(err, io.EOF)
 }

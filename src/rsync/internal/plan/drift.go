@@ -12,6 +12,8 @@ const (
 	calm       = time.Hour
 )
 
+const runsOnlyOnce = "it is not put back, as it runs only once"
+
 // Finding is how a delivered object differs from its manifest. The zero value
 // says that it does not.
 type Finding struct {
@@ -50,7 +52,7 @@ func (inv Inventory) Heed(id ID, finding Finding, course Course) (repairs bool) 
 	drift.What, drift.Left, drift.Attempt = finding.What, "", course.Attempt
 	switch {
 	case finding.RunsOnce:
-		drift.Left = "it is not put back, as it runs only once"
+		drift.Left = runsOnlyOnce
 	case course.ReportDrift && !asked:
 		drift.Left = "the group only reports drift, and an update puts it back"
 	case drift.Repairs >= maxRepairs:
@@ -63,6 +65,20 @@ func (inv Inventory) Heed(id ID, finding Finding, course Course) (repairs bool) 
 	}
 	inv.Drift[id] = drift
 	return !drift.Stands()
+}
+
+// Repairs reports whether writing w would put back what somebody has changed.
+func (inv Inventory) Repairs(w *Wanted) bool { return inv.Items[w.ID].Repair == w.Manifest }
+
+// Undrifted returns the inventory as a user's next request will find it.
+func (inv Inventory) Undrifted() Inventory {
+	inv = inv.Clone()
+	for id, drift := range inv.Drift {
+		if drift.Stands() {
+			inv.Heed(id, Finding{What: drift.What, RunsOnce: drift.Left == runsOnlyOnce}, Course{Attempt: drift.Attempt + 1})
+		}
+	}
+	return inv
 }
 
 // mended records that an object is as its manifest has it.

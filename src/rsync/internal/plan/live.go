@@ -91,7 +91,7 @@ func Survey(inv Inventory, wanted []Wanted) (looks []Look) {
 		if item.Reached(w.Manifest) {
 			continue
 		}
-		if workload.BuiltIn(w.ID.GroupKind) || w.Immutable || w.Recreate || (!known && w.ID.holdsData()) {
+		if workload.BuiltIn(w.ID.GroupKind) || w.Immutable || w.Recreate || inv.Repairs(&w) || (!known && w.ID.holdsData()) {
 			look := Look{ID: w.ID, APIVersion: w.APIVersion}
 			if item.Applied != w.Manifest {
 				look.Wanted = &wanted[i]

@@ -100,7 +100,7 @@ func (p *planner) deliver(w *Wanted) {
 	case workload.BuiltIn(w.ID.GroupKind):
 		p.deliverWorkload(w, item, live)
 	// An edit that the object has ignored is undone in place.
-	case (w.Immutable && live.Differs && item.Repair != w.Manifest) || live.Refusal != "":
+	case (w.Immutable && live.Differs && !p.Inventory.Repairs(w)) || live.Refusal != "":
 		p.remove(w.ID, Background, w)
 	default:
 		if reason := p.blocked(w, item.Addresses); reason != "" {
@@ -143,7 +143,15 @@ func (p *planner) apply(w *Wanted, exclusive bool) {
 			i.Repair = ""
 		}
 	})
-	p.add(Step{Verb: Apply, Subject: w.ID, first: first, Wanted: w, Exclusive: exclusive, app: w.App, stage: w.Stage})
+	p.add(Step{Verb: Apply, Subject: w.ID, first: first, Wanted: w, Exclusive: exclusive, Repair: p.Inventory.Repairs(w), app: p.queueOf(w), stage: w.Stage})
+}
+
+// queueOf names the app whose stages w waits for and holds up. A repair does neither.
+func (p *planner) queueOf(w *Wanted) string {
+	if p.Inventory.Repairs(w) {
+		return ""
+	}
+	return w.App
 }
 
 // remove deletes an object to make way for others, which are tried first. The
@@ -165,7 +173,7 @@ func (p *planner) deletion(id ID, propagation Propagation) Step {
 // halt holds up an object and the later stages of its app.
 func (p *planner) halt(w *Wanted, failed bool, reason string) {
 	p.note(w.ID, failed, reason)
-	p.steps = append(p.steps, Step{Verb: halt, Subject: w.ID, app: w.App, stage: w.Stage})
+	p.steps = append(p.steps, Step{Verb: halt, Subject: w.ID, app: p.queueOf(w), stage: w.Stage})
 }
 
 func (p *planner) wait(id ID, reason string) { p.note(id, false, reason) }

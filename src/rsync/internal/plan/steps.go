@@ -49,6 +49,8 @@ type Step struct {
 	// new pods together, as far as its kind has a setting for that.
 	Wanted    *Wanted
 	Exclusive bool
+	// Repair is set if the object had this manifest until somebody changed it.
+	Repair bool
 	// Run is set for a hook, and marks the object as that run's. A Job gets
 	// its time to live only when it is Over, so that it cannot go unseen.
 	Run  string
