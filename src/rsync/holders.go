@@ -82,24 +82,29 @@ func (e *engine) hold(u *unit, id plan.ID) {
 // adopt makes a stored ledger the unit's, and its items all that the unit
 // holds and has watched.
 func (e *engine) adopt(u *unit, l ledger) {
+	var inUse []plan.ID
+	for _, app := range l.Inventory.Apps {
+		inUse = append(inUse, app.InUse()...)
+	}
 	holders := e.holders[u.cluster]
-	for _, id := range u.claimed {
-		holders[id] = slices.DeleteFunc(holders[id], func(other *unit) bool { return other == u })
-		if len(holders[id]) == 0 {
+	u.claimed = slices.DeleteFunc(u.claimed, func(id plan.ID) bool {
+		if _, kept := l.Inventory.Items[id]; kept || slices.Contains(inUse, id) {
+			return false
+		}
+		if holders[id] = slices.DeleteFunc(holders[id], func(other *unit) bool { return other == u }); len(holders[id]) == 0 {
 			delete(holders, id)
 		}
-	}
+		return true
+	})
 	if len(holders) == 0 {
 		delete(e.holders, u.cluster)
 	}
-	u.ledger, u.claimed, u.tallies = l, make([]plan.ID, 0, len(l.Inventory.Items)), &tallies{}
+	u.ledger, u.tallies = l, &tallies{}
 	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)
 	}
-	for _, app := range l.Inventory.Apps {
-		for _, id := range app.InUse() {
-			e.hold(u, id)
-		}
+	for _, id := range inUse {
+		e.hold(u, id)
 	}
 }

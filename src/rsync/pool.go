@@ -9,12 +9,14 @@ import (
 	"emco/src/internal/kubeconfig"
 	"emco/src/internal/tree"
 	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/pace"
 )
 
 // pool shares one connection to a cluster among all deployments with one credential.
 type pool struct {
 	credentials Credentials
 	policy      kubeconfig.Policy
+	requests    *pace.Gate
 
 	mu          sync.Mutex
 	connections map[tree.Access]connection
@@ -25,8 +27,8 @@ type connection struct {
 	kubeconfig [sha256.Size]byte
 }
 
-func newPool(credentials Credentials, policy kubeconfig.Policy) *pool {
-	return &pool{credentials: credentials, policy: policy, connections: map[tree.Access]connection{}}
+func newPool(credentials Credentials, policy kubeconfig.Policy, requests *pace.Gate) *pool {
+	return &pool{credentials: credentials, policy: policy, requests: requests, connections: map[tree.Access]connection{}}
 }
 
 // get returns a connection under the cluster's present kubeconfig.
@@ -46,7 +48,7 @@ func (p *pool) get(ctx context.Context, cluster tree.Access) (*kube.Cluster, err
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig of %s: %w", cluster, err)
 	}
-	connected, err := kube.Connect(config)
+	connected, err := kube.Connect(config, p.requests)
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig of %s: %w", cluster, err)
 	}

@@ -25,6 +25,7 @@ func (e *engine) report(ctx context.Context, request *rsyncpb.ReportRequest) (*r
 		return nil, err
 	}
 	v := e.view(id)
+	defer v.release()
 	if v.want.Generation == 0 || v.want.forgotten() {
 		return nil, errUnknown
 	}

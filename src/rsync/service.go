@@ -52,10 +52,11 @@ type Service struct {
 // New returns a service that keeps its state in etcd and reads manifests from blobs.
 func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, options Options) *Service {
 	ctx, stop := context.WithCancel(context.Background())
-	clusters := newPool(credentials, options.Policy)
+	turns := newTurns()
+	clusters := newPool(credentials, options.Policy, turns.requests)
 	e := &engine{
 		ctx: ctx, etcd: state, revisions: revision.NewReader(blobs), clusters: clusters, hookTimeout: options.HookTimeout,
-		turns: newTurns(), bodies: kube.NewBodies(),
+		turns: turns, bodies: kube.NewBodies(),
 		facts:       &facts{etcd: state, clusters: clusters},
 		peers:       &peers{self: options.Address, dial: options.Dial, links: map[string]*rsyncpb.Link{}},
 		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{},

@@ -61,6 +61,7 @@ func shareOut(addresses []string) map[string]shardSet {
 // shard is one term of serving a share of the clusters. Its lock fences the
 // writes of their ledgers.
 type shard struct {
+	number  int
 	ctx     context.Context
 	lock    *etcd.Lock
 	workers sync.WaitGroup
@@ -85,8 +86,8 @@ func (e *engine) serve(ctx context.Context, number int) error {
 		return err
 	}
 	defer lock.Unlock()
-	s := &shard{ctx: lock.Context(), lock: lock, gates: map[tree.Cluster]*pace.Gate{}}
-	if err := e.load(s, number); err != nil {
+	s := &shard{number: number, ctx: lock.Context(), lock: lock, gates: map[tree.Cluster]*pace.Gate{}}
+	if err := e.load(s); err != nil {
 		return err
 	}
 	giveUpWaiting()
@@ -96,12 +97,12 @@ func (e *engine) serve(ctx context.Context, number int) error {
 		err = context.Cause(s.ctx)
 	}
 	defer time.AfterFunc(handOverTime, cancel).Stop()
-	e.unload(s, number)
+	e.unload(s)
 	return err
 }
 
 // load takes up a shard's stored work.
-func (e *engine) load(s *shard, number int) error {
+func (e *engine) load(s *shard) error {
 	// With an older want than the last holder's, we would undo its work.
 	if err := e.wants.Sync(s.ctx); err != nil {
 		return err
@@ -111,13 +112,13 @@ func (e *engine) load(s *shard, number int) error {
 		cluster    tree.Cluster
 	}
 	ledgers := map[place]ledger{}
-	err := eachLedger(s.ctx, e.etcd, ledgersOf(number), func(id string, cluster tree.Cluster, l ledger) { ledgers[place{id, cluster}] = l })
+	err := eachLedger(s.ctx, e.etcd, ledgersOf(s.number), func(id string, cluster tree.Cluster, l ledger) { ledgers[place{id, cluster}] = l })
 	if err != nil {
 		return err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.shards[number] = s
+	e.shards[s.number] = s
 	for at, l := range ledgers {
 		e.adopt(e.deployment(at.deployment).unit(s, at.cluster), l)
 	}
@@ -128,7 +129,7 @@ func (e *engine) load(s *shard, number int) error {
 }
 
 // unload waits for a shard's workers, and forgets its units.
-func (e *engine) unload(s *shard, number int) {
+func (e *engine) unload(s *shard) {
 	eachUnit := func(do func(*unit)) {
 		for _, d := range e.deployments {
 			for _, u := range d.units {
@@ -146,9 +147,9 @@ func (e *engine) unload(s *shard, number int) {
 	s.workers.Wait()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.shards[number] = nil
+	e.shards[s.number] = nil
 	eachUnit(e.remove)
-	e.clusters.drop(func(access tree.Access) bool { return shardOf(access.Cluster) == number })
+	e.clusters.drop(func(access tree.Access) bool { return shardOf(access.Cluster) == s.number })
 }
 
 // served returns the shards that are loaded. The caller holds the mutex.

@@ -2,13 +2,15 @@ package rsync
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -35,11 +37,11 @@ type want struct {
 	Goals      map[tree.Cluster]goal `json:"goals,omitempty"`
 	// Waiting has the apps of the clusters whose goal is not known yet.
 	Waiting     map[tree.Cluster][]string `json:"waiting,omitempty"`
-	Rollback    bool                      `json:"rollback,omitempty"`
-	NoHooks     bool                      `json:"noHooks,omitempty"`
-	Attempt     int64                     `json:"attempt,omitempty"`
-	Stopped     bool                      `json:"stopped,omitempty"`
-	ReportDrift bool                      `json:"reportDrift,omitempty"`
+	Rollback    bool                      `json:"rollback,omitzero"`
+	NoHooks     bool                      `json:"noHooks,omitzero"`
+	Attempt     int64                     `json:"attempt,omitzero"`
+	Stopped     bool                      `json:"stopped,omitzero"`
+	ReportDrift bool                      `json:"reportDrift,omitzero"`
 	Abandoned   []tree.Cluster            `json:"abandoned,omitempty"`
 	// Forgotten marks what remains of a want for a while, so that a late copy of
 	// an old call cannot bring the deployment back.
@@ -72,7 +74,7 @@ type goal struct {
 // last planned for. It is never changed, only replaced.
 type ledger struct {
 	Goal      goal           `json:"goal"`
-	Done      bool           `json:"done,omitempty"`
+	Done      bool           `json:"done,omitzero"`
 	Inventory plan.Inventory `json:"inventory"`
 	// Revision is the one that it was last planned for, and Reached the last that was done.
 	Revision string `json:"revision,omitempty"`
@@ -134,7 +136,7 @@ func ledgerKey(deployment string, cluster tree.Cluster) string {
 type stored interface{ want | ledger | kube.Facts }
 
 func put[T stored](ctx context.Context, db *etcd.Client, key string, value T, fence clientv3.Cmp) error {
-	data, err := json.Marshal(value)
+	data, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}

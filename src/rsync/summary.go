@@ -77,6 +77,7 @@ func (e *engine) summarize(ctx context.Context, response *rsyncpb.ReportResponse
 		if err := e.describe(ctx, report, v.want, *u, live); err != nil {
 			return err
 		}
+		report.Objects = slices.DeleteFunc(report.Objects, func(o *rsyncpb.ObjectReport) bool { return o.GetReason() == "" })
 		response.Clusters = append(response.Clusters, report)
 	}
 	response.Tally = total.message()

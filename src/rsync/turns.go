@@ -10,23 +10,41 @@ import (
 
 // turns bounds the work of a replica. More at once would finish no sooner, and
 // would take memory and keep requests for status waiting for a core.
-type turns struct{ rounds, chores *pace.Gate }
+//
+// A request counts only for its first milliseconds. So slow clusters get more in
+// flight, up to a rate, and those that hang hold up nothing. Rounds begin while
+// the requests have room.
+type turns struct{ requests, line, rounds, chores *pace.Gate }
 
 const (
-	roundsPerCore    = 16
+	requestsPerCore  = 12
+	requestLapse     = 4 * time.Millisecond
 	roundsPerCluster = 16
-	// chorePatience is how long watches and discovery give way to rounds.
+	// patience is how long rounds give way to requests, and chorePatience how long
+	// watches and discovery give way to rounds.
+	patience      = time.Second
 	chorePatience = 30 * time.Second
 )
 
 func newTurns() turns {
-	size := roundsPerCore * runtime.GOMAXPROCS(0)
-	return turns{rounds: pace.NewGate(size, 500*time.Millisecond), chores: pace.NewGate(size, 250*time.Millisecond)}
+	cores := runtime.GOMAXPROCS(0)
+	return turns{
+		requests: pace.NewGate(requestsPerCore*cores, requestLapse),
+		line:     pace.NewGate(1, time.Minute),
+		rounds:   pace.NewGate(cores, 5*time.Millisecond),
+		chores:   pace.NewGate(cores, 5*time.Millisecond),
+	}
+}
+
+func (t turns) round(ctx context.Context) (leave func()) {
+	defer t.line.Enter(ctx)()
+	t.requests.Yield(ctx, patience)
+	return t.rounds.Enter(ctx)
 }
 
 // chore waits for the turn of work that no delivery waits for.
 func (t turns) chore(ctx context.Context) (leave func()) {
-	t.rounds.Yield(ctx, chorePatience)
+	t.line.Yield(ctx, chorePatience)
 	return t.chores.Enter(ctx)
 }
 
@@ -43,7 +61,7 @@ func (e *engine) turn(u *unit) (leave func()) {
 	if e.clusters.contact(access).Err != nil { // a try costs next to nothing, and may hang
 		return leaveCluster
 	}
-	leaveAll := e.turns.rounds.Enter(u.shard.ctx)
+	leaveAll := e.turns.round(u.shard.ctx)
 	return func() {
 		leaveAll()
 		leaveCluster()

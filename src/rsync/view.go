@@ -2,6 +2,7 @@ package rsync
 
 import (
 	"context"
+	"sync"
 
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -37,6 +38,15 @@ func (v *view) add(u unitView) {
 	}
 }
 
+// spareViews saves allocating the view of a fleet for each poll of its status.
+var spareViews = sync.Pool{New: func() any { return new([]unitView) }}
+
+// release ends the use of v.
+func (v *view) release() {
+	clear(v.units)
+	spareViews.Put(new(v.units[:0]))
+}
+
 // view has a blank want if the deployment is unknown.
 func (e *engine) view(id string) view {
 	e.mu.Lock()
@@ -46,9 +56,9 @@ func (e *engine) view(id string) view {
 	if d == nil {
 		return v
 	}
-	v.want, v.units = d.want, make([]unitView, 0, len(d.units))
+	v.want, v.units = d.want, *spareViews.Get().(*[]unitView)
 	for _, u := range d.units {
-		if v.shards.has(shardOf(u.cluster)) {
+		if v.shards.has(u.shard.number) {
 			v.add(unitView{cluster: u.cluster, ledger: u.ledger, done: u.done(), trouble: u.trouble, tallies: u.tallies})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"sync"
 )
 
 // Spelling lists the struct tags to take a field's name from, before its json tag.
@@ -66,10 +67,7 @@ func (e *encoder) value(v reflect.Value) error {
 func (e *encoder) object(v reflect.Value) error {
 	e.WriteByte('{')
 	separator := ""
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		if field.Anonymous || !field.IsExported() {
-			continue
-		}
+	for _, field := range spelledFields(v.Type()) {
 		member := v.FieldByIndex(field.Index)
 		name, options := e.spelling.Tag(field)
 		if name == hidden || (slices.Contains(options, "omitzero") && member.IsZero()) || (slices.Contains(options, "omitempty") && empty(member)) {
@@ -89,4 +87,16 @@ func empty(v reflect.Value) bool {
 		return v.Len() == 0
 	}
 	return v.Kind() != reflect.Struct && v.IsZero()
+}
+
+// spelled has each struct type's spelledFields, which are slow to find.
+var spelled sync.Map
+
+func spelledFields(t reflect.Type) []reflect.StructField {
+	fields, known := spelled.Load(t)
+	if !known {
+		fields = slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous || !f.IsExported() })
+		spelled.Store(t, fields)
+	}
+	return fields.([]reflect.StructField)
 }

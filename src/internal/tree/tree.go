@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -106,7 +107,20 @@ func (c Cluster) String() string { return c.Provider + "+" + c.Name }
 // Compare orders clusters as EMCO does, by the bytes of "provider+cluster/".
 // That decides which cluster of an anyOf set is used.
 func (c Cluster) Compare(other Cluster) int {
-	return strings.Compare(c.String()+"/", other.String()+"/")
+	// Without joining the parts: no name has a '+' or a '/'.
+	return cmp.Or(compareEnded(c.Provider, other.Provider, '+'), compareEnded(c.Name, other.Name, '/'))
+}
+
+// compareEnded compares a+end with b+end.
+func compareEnded(a, b string, end byte) int {
+	n := min(len(a), len(b))
+	switch order := strings.Compare(a[:n], b[:n]); {
+	case order != 0 || len(a) == len(b):
+		return order
+	case len(a) == n:
+		return cmp.Compare(end, b[n])
+	}
+	return cmp.Compare(a[n], end)
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -2,15 +2,17 @@ package health
 
 import (
 	"context"
-	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"emco/src/internal/revision"
@@ -18,16 +20,14 @@ import (
 	"emco/src/rsync/internal/plan"
 )
 
-// feed is one watch with what it has seen. It is its reflector's source and store.
+// feed is one watch with what it has seen.
 type feed struct {
 	topic
 	connect Connect
 	notify  Notify
 	changes *atomic.Uint64
-	// begun ends the turn in which the watch began.
-	begun func()
-	stop  context.CancelFunc
-	users int // guarded by the hub
+	stop    context.CancelFunc
+	users   int // guarded by the hub
 
 	mu sync.Mutex
 	// stale says why the sights cannot be trusted just now.
@@ -46,63 +46,61 @@ func (f *feed) selecting(options metav1.ListOptions) metav1.ListOptions {
 	return options
 }
 
-func (f *feed) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	defer f.begun()
-	cluster, err := f.connect(ctx, f.cluster)
-	if err != nil {
-		return nil, f.distrust(err)
+// The pauses before a watch is tried again. A cluster that is back should show soon.
+const (
+	firstRetry = 200 * time.Millisecond
+	lastRetry  = 3 * time.Second
+)
+
+// run lists and watches until ctx ends. A reflector would do so with three more
+// goroutines for each watch, which a fleet has thousands of.
+func (f *feed) run(ctx context.Context, listed func()) {
+	var version string // to go on from
+	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
+		begun := time.Now()
+		cluster, err := f.connect(ctx, f.cluster)
+		if err == nil && version == "" {
+			version, err = f.list(ctx, cluster)
+		}
+		if listed(); err == nil {
+			// Credentials change, and a watch must not outlast its own for long.
+			options := metav1.ListOptions{ResourceVersion: version, TimeoutSeconds: new(300 + rand.Int64N(300))}
+			err = cluster.Watch(ctx, f.kind, f.namespace, f.selecting(options), func(event watch.EventType, object *unstructured.Unstructured) {
+				if version = object.GetResourceVersion(); event != watch.Bookmark {
+					f.change(object, event != watch.Deleted)
+				}
+			})
+		}
+		if err != nil {
+			version = ""
+			f.distrust(err)
+		}
+		if err == nil && time.Since(begun) > lastRetry {
+			pause = firstRetry / 2
+			continue
+		}
+		select {
+		case <-time.After(wait.Jitter(pause, 0.5)):
+		case <-ctx.Done():
+		}
 	}
-	list, err := cluster.Glance(ctx, f.kind, f.namespace, f.selecting(options))
-	if err != nil {
-		return nil, f.distrust(err)
-	}
-	return list, nil
 }
 
-func (f *feed) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	cluster, err := f.connect(ctx, f.cluster)
+func (f *feed) list(ctx context.Context, cluster *kube.Cluster) (version string, err error) {
+	list, err := cluster.Glance(ctx, f.kind, f.namespace, f.selecting(metav1.ListOptions{}))
 	if err != nil {
-		return nil, f.distrust(err)
+		return "", err
 	}
-	w, err := cluster.Watch(ctx, f.kind, f.namespace, f.selecting(options))
-	if err != nil {
-		return nil, f.distrust(err)
-	}
-	return w, nil
+	f.replace(list)
+	return list.GetResourceVersion(), nil
 }
 
-func (f *feed) List(options metav1.ListOptions) (runtime.Object, error) {
-	return f.ListWithContext(context.Background(), options)
-}
-
-func (f *feed) Watch(options metav1.ListOptions) (watch.Interface, error) {
-	return f.WatchWithContext(context.Background(), options)
-}
-
-// IsWatchListSemanticsUnSupported keeps the reflector to list, then watch, which
-// every version of Kubernetes has.
-func (f *feed) IsWatchListSemanticsUnSupported() bool { return true }
-
-// distrust marks the sights stale. The error that it returns is one that the
-// reflector does not recognise, so that it lists again, which clears the mark.
-func (f *feed) distrust(err error) error {
+// distrust marks the sights stale until the next list.
+func (f *feed) distrust(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stale = err
 	f.changes.Add(1)
-	return errors.New(err.Error())
-}
-
-func (f *feed) Add(object any) error { return f.Update(object) }
-
-func (f *feed) Update(object any) error {
-	f.change(object.(*unstructured.Unstructured), true)
-	return nil
-}
-
-func (f *feed) Delete(object any) error {
-	f.change(object.(*unstructured.Unstructured), false)
-	return nil
 }
 
 func (f *feed) change(object *unstructured.Unstructured, exists bool) {
@@ -120,23 +118,20 @@ func (f *feed) change(object *unstructured.Unstructured, exists bool) {
 	}
 }
 
-func (f *feed) Replace(objects []any, version string) error {
-	sights := make([]sight, len(objects))
-	for i, object := range objects {
-		sights[i] = sightOf(object.(*unstructured.Unstructured), f.topic)
+func (f *feed) replace(list *unstructured.UnstructuredList) {
+	sights := make([]sight, len(list.Items))
+	for i := range list.Items {
+		sights[i] = sightOf(&list.Items[i], f.topic)
 	}
 	defer f.notify(f.cluster.Cluster, plan.ID{})
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.stale, f.version, f.sights, f.filed = nil, kube.Version(version), map[string]sight{}, map[plan.ID]map[string]bool{}
+	f.stale, f.version, f.sights, f.filed = nil, kube.Version(list.GetResourceVersion()), make(map[string]sight, len(sights)), map[plan.ID]map[string]bool{}
 	f.changes.Add(1)
 	for _, s := range sights {
 		f.keep(s)
 	}
-	return nil
 }
-
-func (f *feed) Resync() error { return nil }
 
 func (f *feed) keep(s sight) {
 	f.sights[s.id.Name] = s

@@ -7,13 +7,8 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 
 	"emco/src/internal/tree"
 	"emco/src/internal/workload"
@@ -64,8 +59,7 @@ func warningsTopic(cluster tree.Access, namespace string) topic {
 
 // NewHub returns a hub whose watches end with ctx. Each waits for its turn to begin.
 func NewHub(ctx context.Context, connect Connect, notify Notify, turn func(context.Context) (leave func())) *Hub {
-	// What a watch has to complain of goes into status, not into the log.
-	return &Hub{ctx: logr.NewContext(ctx, logr.Discard()), connect: connect, notify: notify, turn: turn, feeds: map[topic]*feed{}, changes: map[tree.Cluster]*atomic.Uint64{}}
+	return &Hub{ctx: ctx, connect: connect, notify: notify, turn: turn, feeds: map[topic]*feed{}, changes: map[tree.Cluster]*atomic.Uint64{}}
 }
 
 // Interest is the watches that one deployment needs on one cluster.
@@ -114,15 +108,7 @@ func (h *Hub) start(t topic) *feed {
 		h.changes[t.cluster.Cluster] = &atomic.Uint64{}
 	}
 	f := &feed{topic: t, connect: h.connect, notify: h.notify, changes: h.changes[t.cluster.Cluster], stop: stop, stale: errStarting}
-	go func() {
-		f.begun = h.turn(ctx)
-		cache.NewReflectorWithOptions(f, &unstructured.Unstructured{}, f, cache.ReflectorOptions{
-			Name:   t.cluster.String(),
-			Logger: new(logr.Discard()),
-			// The default grows to 30 s, and a cluster that is back should show soon.
-			Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 5, Cap: 3 * time.Second},
-		}).RunWithContext(ctx)
-	}()
+	go func() { f.run(ctx, h.turn(ctx)) }()
 	return f
 }
 

@@ -33,10 +33,10 @@ var errNotYet = errors.New("waiting")
 
 // applyStep carries out an Apply step, whose body is prepared if it is unseen.
 func (r *Round) applyStep(ctx context.Context, step plan.Step, body []byte) (outcome plan.Outcome, err error) {
-	var first *firstTry
+	var first *unstructured.Unstructured
 	if body != nil {
-		if outcome, first = r.cluster.applyUnseen(ctx, step, body); outcome.Done {
-			return outcome, nil
+		if outcome, first, err = r.cluster.applyUnseen(ctx, step, body); outcome.Done || err != nil {
+			return outcome, err
 		}
 	}
 	manifests, err := r.manifests.Manifests(ctx, step.Wanted.Manifest)
@@ -51,7 +51,7 @@ func (r *Round) applyStep(ctx context.Context, step plan.Step, body []byte) (out
 }
 
 // write makes an object match a step's manifest, and returns it.
-func (r *Round) write(ctx context.Context, step plan.Step, manifest *unstructured.Unstructured, first *firstTry) (*unstructured.Unstructured, error) {
+func (r *Round) write(ctx context.Context, step plan.Step, manifest, first *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	id, live := step.Subject, r.Seen(step.Subject)
 	if err := r.fit(ctx, step, manifest, live); err != nil {
 		return nil, err
@@ -196,16 +196,11 @@ func (c *Cluster) submit(ctx context.Context, id plan.ID, manifest *unstructured
 	result, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return request(ctx, c.client(resource, id.Namespace))
 	})
-	return result, c.declined(err, id, resource)
-}
-
-// declined takes note of how a write has failed, and keeps a Secret's values out of err.
-func (c *Cluster) declined(err error, id plan.ID, resource metav1.APIResource) error {
 	c.forgetIfUnserved(err, resource)
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && id.Kind == "Secret" {
 		refusal.ErrStatus.Message = quotedValues.ReplaceAllString(refusal.ErrStatus.Message, "(a value)")
 	}
-	return err
+	return result, err
 }
 
 // quotedValues matches where the API server repeats a value, or a whole object,

@@ -10,8 +10,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
+
+	"emco/src/rsync/internal/pace"
 
 	"golang.org/x/sync/singleflight"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -33,8 +36,11 @@ const (
 
 // Cluster is a connection to one cluster under one credential.
 type Cluster struct {
-	config    *rest.Config
-	http      *http.Client
+	config *rest.Config
+	base   *url.URL
+	http   *http.Client
+	// overall paces the requests to all clusters.
+	overall   *pace.Gate
 	raw       *rest.RESTClient
 	dynamic   *dynamic.DynamicClient
 	discovery *discovery.DiscoveryClient
@@ -60,7 +66,7 @@ type Contact struct {
 }
 
 // Connect prepares a connection. It sends nothing.
-func Connect(config *rest.Config) (*Cluster, error) {
+func Connect(config *rest.Config, overall *pace.Gate) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "emco-rsync"
 	config.QPS = -1 // slots bound the load, and the server's 429s are honoured
@@ -79,9 +85,11 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	base := raw.Get().AbsPath("/").URL()
+	base.Path, base.RawQuery = strings.TrimSuffix(base.Path, "/"), ""
 	line, hangUp := context.WithCancelCause(context.Background())
 	return &Cluster{
-		dialer: dialer, line: line, hangUp: hangUp,
+		base: base, overall: overall, dialer: dialer, line: line, hangUp: hangUp,
 		config: config, http: client, raw: raw, dynamic: dynamic.New(raw), discovery: finder, slots: make(chan struct{}, InFlight),
 		apis: apis{versions: map[schema.GroupVersion]served{}, changed: map[string]time.Time{}},
 	}, nil
@@ -108,6 +116,7 @@ func call[T any](ctx context.Context, c *Cluster, request func(context.Context) 
 	case <-ctx.Done():
 		return *new(T), ctx.Err()
 	}
+	defer c.overall.Enter(ctx)()
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	line, stop := c.vigilant(cancel)

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
 
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
@@ -132,7 +131,7 @@ func (r *Round) look(ctx context.Context, look plan.Look) (plan.Object, error) {
 
 // Get returns an object, or nil if it does not exist.
 func (c *Cluster) Get(ctx context.Context, id plan.ID, apiVersion string) (*unstructured.Unstructured, error) {
-	if len(rest.IsValidPathSegmentName(id.Name)) > 0 || len(rest.IsValidPathSegmentName(id.Namespace)) > 0 {
+	if !plainName(id.Name) || !plainName(id.Namespace) {
 		return nil, nil
 	}
 	for stale := false; ; stale = true {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"emco/src/internal/revision"
 	"emco/src/internal/workload"
@@ -32,7 +31,7 @@ type podPage struct {
 
 // pods lists a whole namespace, or all, since anybody's pod can hold an address.
 func (r *Round) pods(ctx context.Context, namespace string) (pods []plan.Pod, err error) {
-	if len(rest.IsValidPathSegmentName(namespace)) > 0 {
+	if !plainName(namespace) {
 		return nil, nil
 	}
 	for next := ""; ; {

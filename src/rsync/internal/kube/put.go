@@ -30,23 +30,17 @@ import (
 const patchManager = "emco-patch"
 
 // put makes an object match a manifest. live is nil if it has not been seen,
-// and first is set if it has then been tried already.
-func (r *Round) put(ctx context.Context, id plan.ID, manifest, live *unstructured.Unstructured, first *firstTry, dryRun ...string) (*unstructured.Unstructured, error) {
+// and applied is set if an apply without force has then succeeded already.
+func (r *Round) put(ctx context.Context, id plan.ID, manifest, live, applied *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	apply := func(force bool) (*unstructured.Unstructured, error) {
 		return r.cluster.submit(ctx, id, manifest, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 			return client.Apply(ctx, id.Name, manifest, metav1.ApplyOptions{FieldManager: fieldManager, Force: force, DryRun: dryRun})
 		})
 	}
 	// Most objects are applied unseen. Only a conflict calls for a look.
-	var applied *unstructured.Unstructured
 	var err error
-	if live == nil {
-		if first != nil {
-			applied, err = first.applied, first.err
-		} else {
-			applied, err = apply(false)
-		}
-		if apierrors.IsConflict(err) || tooStrict(err) || mayNotPatch(err) {
+	if live == nil && applied == nil {
+		if applied, err = apply(false); apierrors.IsConflict(err) || tooStrict(err) || mayNotPatch(err) {
 			live, err = r.cluster.Get(ctx, id, manifest.GetAPIVersion())
 		}
 	}

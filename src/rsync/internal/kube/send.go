@@ -23,35 +23,38 @@ func (r *Round) Send(ctx context.Context, steps []plan.Step, cache *Bodies, stop
 		return outcomes, err
 	}
 
-	var group errgroup.Group
-	group.SetLimit(InFlight)
+	var senders errgroup.Group
+	var taken atomic.Int64
 	var lost atomic.Bool
-	for i, step := range steps {
-		group.Go(func() (err error) {
-			if lost.Load() || stop() {
-				return nil
+	for range min(InFlight, len(steps)) {
+		senders.Go(func() (err error) {
+			for i := int(taken.Add(1)) - 1; i < len(steps) && !lost.Load() && !stop(); i = int(taken.Add(1)) - 1 {
+				if outcomes[i], err = r.take(ctx, steps[i], bodies[i]); err != nil {
+					lost.Store(true)
+				}
 			}
-			outcome := &outcomes[i]
-			if step.Verb == plan.Apply {
-				*outcome, err = r.applyStep(ctx, step, bodies[i])
-			} else {
-				outcome.Refused, err = r.remove(ctx, step)
-			}
-			switch {
-			case err == nil:
-				outcome.Done = true
-			case errors.Is(err, ErrUnreachable) || ctx.Err() != nil:
-				lost.Store(true)
-				*outcome = plan.Outcome{}
-				return err
-			default:
-				outcome.Denied = apierrors.IsForbidden(err)
-				outcome.Reason, outcome.Failed = brief(err), !passing(err) && !errors.Is(err, errNotYet)
-			}
-			return nil
+			return err
 		})
 	}
-	return outcomes, group.Wait()
+	return outcomes, senders.Wait()
+}
+
+func (r *Round) take(ctx context.Context, step plan.Step, body []byte) (outcome plan.Outcome, err error) {
+	if step.Verb == plan.Apply {
+		outcome, err = r.applyStep(ctx, step, body)
+	} else {
+		outcome.Refused, err = r.remove(ctx, step)
+	}
+	switch {
+	case err == nil:
+		outcome.Done = true
+	case errors.Is(err, ErrUnreachable) || ctx.Err() != nil:
+		return plan.Outcome{}, err
+	default:
+		outcome.Denied = apierrors.IsForbidden(err)
+		outcome.Reason, outcome.Failed = brief(err), !passing(err) && !errors.Is(err, errNotYet)
+	}
+	return outcome, nil
 }
 
 // brief bounds a reason: the API server may quote the whole object in it.

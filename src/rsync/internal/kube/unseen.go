@@ -1,10 +1,16 @@
 package kube
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
 	"slices"
-	"strings"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,46 +34,71 @@ type receipt struct {
 	} `json:"metadata"`
 }
 
-// firstTry is how an apply without force has gone.
-type firstTry struct {
-	applied *unstructured.Unstructured
-	err     error
-}
-
-// applyUnseen sends a prepared body. If the outcome is not Done, the write has to
-// go on in full, from the try if there is one.
-func (c *Cluster) applyUnseen(ctx context.Context, step plan.Step, body []byte) (plan.Outcome, *firstTry) {
+// applyUnseen sends a prepared body, in the request that a rollout consists of, and
+// so without client-go's request builder. If there is no error and the outcome is
+// not Done, the write has to go on in full, from the applied object if there is one.
+func (c *Cluster) applyUnseen(ctx context.Context, step plan.Step, body []byte) (_ plan.Outcome, applied *unstructured.Unstructured, _ error) {
 	id, kind := step.Subject, step.Wanted.GroupVersionKind()
 	resource, err := c.resource(ctx, kind)
-	if err != nil || resource.Namespaced != (id.Namespace != "") {
-		return plan.Outcome{}, nil
+	if err != nil || resource.Namespaced != (id.Namespace != "") || !plainName(id.Name) || !plainName(id.Namespace) {
+		return plan.Outcome{}, nil, nil
 	}
-	data, err := call(ctx, c, func(ctx context.Context) ([]byte, error) {
-		return read(ctx, at(c.raw.Patch(types.ApplyPatchType), resource, id.Namespace).Name(id.Name).
-			Param("fieldManager", fieldManager).SetHeader("Accept", acceptMetadata).Body(body))
-	})
+	target := *c.base
+	if target.Path += rootOf(resource); resource.Namespaced {
+		target.Path += "/namespaces/" + id.Namespace
+	}
+	target.Path, target.RawQuery = target.Path+"/"+resource.Name+"/"+id.Name, "fieldManager="+fieldManager
+	data, err := call(ctx, c, func(ctx context.Context) ([]byte, error) { return c.sendApply(ctx, &target, body) })
 	var reply receipt
-	if err == nil {
-		err = json.Unmarshal(data, &reply)
-	}
-	if err != nil {
-		return plan.Outcome{}, &firstTry{err: c.declined(err, id, resource)}
+	if err != nil || data == nil || json.Unmarshal(data, &reply) != nil {
+		return plan.Outcome{}, nil, err
 	}
 	meta := reply.Metadata
 	if meta.DeletionTimestamp == "" && !slices.ContainsFunc(meta.ManagedFields, func(c claim) bool { return c.Manager != fieldManager && c.Subresource == "" }) {
-		return plan.Outcome{Done: true, UID: meta.UID, Generation: meta.Generation, Mark: markOf(meta.ManagedFields), Version: Version(meta.ResourceVersion)}, nil
+		return plan.Outcome{Done: true, UID: meta.UID, Generation: meta.Generation, Mark: markOf(meta.ManagedFields), Version: Version(meta.ResourceVersion)}, nil, nil
 	}
-	try := &firstTry{applied: &unstructured.Unstructured{}}
-	try.err = try.applied.UnmarshalJSON(data)
-	try.applied.SetGroupVersionKind(kind)
-	return plan.Outcome{}, try
+	applied = &unstructured.Unstructured{}
+	err = applied.UnmarshalJSON(data)
+	applied.SetGroupVersionKind(kind)
+	return plan.Outcome{}, applied, err
 }
 
-// at aims a request at a collection.
-func at(request *rest.Request, resource metav1.APIResource, namespace string) *rest.Request {
-	root := "/apis/" + resource.Group + "/" + resource.Version
-	if resource.Group == "" {
-		root = strings.Replace(root, "/apis//", "/api/", 1)
+func plainName(name string) bool { return len(rest.IsValidPathSegmentName(name)) == 0 }
+
+// maxRetryAfter bounds the pause that a server can ask for.
+const maxRetryAfter = 10 * time.Second
+
+// sendApply returns the reply to an apply that has succeeded, and nothing for
+// one that was refused, after any pause that the server asks for.
+func (c *Cluster) sendApply(ctx context.Context, target *url.URL, body []byte) ([]byte, error) {
+	request := (&http.Request{
+		Method: http.MethodPatch, URL: target, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
+		Header: http.Header{"Content-Type": {string(types.ApplyPatchType)}, "Accept": {acceptMetadata}, "User-Agent": {c.config.UserAgent}},
+	}).WithContext(ctx)
+	response, err := c.http.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, &url.Error{Op: request.Method, URL: target.String(), Err: err}
 	}
-	return request.AbsPath(root).NamespaceIfScoped(namespace, resource.Namespaced && namespace != "").Resource(resource.Name)
+	defer func() { _ = response.Body.Close() }()
+	data, err := io.ReadAll(response.Body)
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusCreated {
+		if err != nil {
+			err = &url.Error{Op: request.Method, URL: target.String(), Err: err}
+		}
+		return data, err
+	}
+	if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
+		select {
+		case <-time.After(min(time.Duration(seconds)*time.Second, maxRetryAfter)):
+		case <-ctx.Done():
+		}
+	}
+	return nil, nil
+}
+
+func rootOf(resource metav1.APIResource) string {
+	if resource.Group == "" {
+		return "/api/" + resource.Version
+	}
+	return "/apis/" + resource.Group + "/" + resource.Version
 }

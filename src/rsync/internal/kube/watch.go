@@ -2,7 +2,11 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -34,7 +38,8 @@ var contentless = sets.New("ConfigMap", "Secret", "ServiceAccount", "ResourceQuo
 	"ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io")
 
 func (c *Cluster) feed(resource metav1.APIResource, namespace string, options metav1.ListOptions) *rest.Request {
-	request := at(c.raw.Get(), resource, namespace).SpecificallyVersionedParams(&options, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
+	request := c.raw.Get().AbsPath(rootOf(resource)).NamespaceIfScoped(namespace, resource.Namespaced).Resource(resource.Name).
+		SpecificallyVersionedParams(&options, scheme.ParameterCodec, schema.GroupVersion{Version: "v1"})
 	switch {
 	case !contentless.Has(schema.GroupKind{Group: resource.Group, Kind: resource.Kind}.String()):
 		return request
@@ -58,16 +63,40 @@ func (c *Cluster) Glance(ctx context.Context, kind schema.GroupVersionKind, name
 	return list, list.UnmarshalJSON(data)
 }
 
-// Watch follows what Glance has read. It lasts, and so takes none of the slots.
-func (c *Cluster) Watch(ctx context.Context, kind schema.GroupVersionKind, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+// Watch passes on the changes to what Glance has read, until the stream ends. It
+// lasts, and so takes none of the slots. It fails only if the watch cannot go on
+// from the last version that it has passed.
+func (c *Cluster) Watch(ctx context.Context, kind schema.GroupVersionKind, namespace string, options metav1.ListOptions,
+	receive func(watch.EventType, *unstructured.Unstructured),
+) error {
 	resource, err := c.anyVersion(ctx, kind)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	options.Watch = true
-	w, err := c.feed(resource, namespace, options).Watch(ctx)
+	options.Watch, options.AllowWatchBookmarks = true, true
+	stream, err := c.feed(resource, namespace, options).Stream(ctx)
 	c.forgetIfUnserved(err, resource)
-	return w, c.answered(ctx, err)
+	if err := c.answered(ctx, err); err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }()
+	for events := json.NewDecoder(stream); ; {
+		var event struct {
+			Type   watch.EventType `json:"type"`
+			Object json.RawMessage `json:"object"`
+		}
+		if events.Decode(&event) != nil {
+			return nil // the next attempt shows whether the cluster is still there
+		}
+		object := &unstructured.Unstructured{}
+		if err := utiljson.Unmarshal(event.Object, &object.Object); err != nil {
+			return err
+		}
+		if event.Type == watch.Error {
+			return apierrors.FromObject(object)
+		}
+		receive(event.Type, object)
+	}
 }
 
 // read returns the body of a reply, or the server's own words for a refusal.

@@ -66,8 +66,8 @@ type App struct {
 	Reason string `json:"reason,omitempty"`
 	// Installed is set once its objects are first written, and Introduced once
 	// its post-install hooks have passed.
-	Installed  bool `json:"installed,omitempty"`
-	Introduced bool `json:"introduced,omitempty"`
+	Installed  bool `json:"installed,omitzero"`
+	Introduced bool `json:"introduced,omitzero"`
 	// Farewell has its delete hooks, as no revision will when they are due.
 	Farewell []Hook `json:"farewell,omitempty"`
 	// Since is when its needs came to hold, or the present hook's turn began.

@@ -30,7 +30,7 @@ type Drift struct {
 	// Attempt is the request of a user under which it was found.
 	Attempt int64 `json:"attempt"`
 	// Repairs counts how often the object was put back, last at Repaired.
-	Repairs  int       `json:"repairs,omitempty"`
+	Repairs  int       `json:"repairs,omitzero"`
 	Repaired time.Time `json:"repaired,omitzero"`
 }
 

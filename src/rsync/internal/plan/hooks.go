@@ -20,7 +20,7 @@ type Hook struct {
 	ID ID `json:"id"`
 	revision.Hook
 	// Spared is set in a clean-up for a hook that is to expire, not to be deleted.
-	Spared bool `json:"spared,omitempty"`
+	Spared bool `json:"spared,omitzero"`
 }
 
 func (h Hook) on(event string) bool { return slices.Contains(h.Events, event) }
@@ -38,14 +38,14 @@ type hookRun struct {
 	Run       string `json:"run,omitempty"`
 	// Queue starts with the hook whose turn it is. Claimed is set once its object
 	// is being written, and Created once that is known to have existed.
-	Claimed bool   `json:"claimed,omitempty"`
+	Claimed bool   `json:"claimed,omitzero"`
 	Queue   []Hook `json:"queue,omitempty"`
-	Created bool   `json:"created,omitempty"`
+	Created bool   `json:"created,omitzero"`
 	// Cleanup are the hooks to delete once the queue has ended or failed.
 	Cleanup []Hook `json:"cleanup,omitempty"`
 	// Failure is that of the first of the queue, in the given attempt.
 	Failure string `json:"failure,omitempty"`
-	Attempt int64  `json:"attempt,omitempty"`
+	Attempt int64  `json:"attempt,omitzero"`
 }
 
 // InUse returns the objects that the run must have to itself just now.

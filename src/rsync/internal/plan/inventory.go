@@ -87,13 +87,13 @@ type Item struct {
 	App        string `json:"app"`
 	APIVersion string `json:"apiVersion"`
 	Stage      int    `json:"stage"`
-	Pods       bool   `json:"pods,omitempty"`
+	Pods       bool   `json:"pods,omitzero"`
 	// UID and Generation are those of the object as we last wrote it.
 	UID        string `json:"uid,omitempty"`
-	Generation int64  `json:"generation,omitempty"`
+	Generation int64  `json:"generation,omitzero"`
 	// Mark sums up the fields that were ours then. Version is its resource version,
 	// which matters only until the watches have caught up.
-	Mark    uint64 `json:"mark,omitempty"`
+	Mark    uint64 `json:"mark,omitzero"`
 	Version uint64 `json:"-"`
 	// Repair is the manifest that the object had before somebody changed it.
 	Repair store.BlobID `json:"repair,omitempty"`
@@ -102,14 +102,14 @@ type Item struct {
 	Applied store.BlobID `json:"applied,omitempty"`
 	// Last is the manifest that was last applied, whatever has been tried since.
 	Last    store.BlobID `json:"last,omitempty"`
-	Keep    bool         `json:"keep,omitempty"`
-	Adopted bool         `json:"adopted,omitempty"`
+	Keep    bool         `json:"keep,omitzero"`
+	Adopted bool         `json:"adopted,omitzero"`
 	// Unwritten is set while it is certain that we have never written the object.
-	Unwritten bool `json:"unwritten,omitempty"`
+	Unwritten bool `json:"unwritten,omitzero"`
 	// Unwanted is set from the first plan that no longer has the object.
-	Unwanted bool `json:"unwanted,omitempty"`
+	Unwanted bool `json:"unwanted,omitzero"`
 	// Replacing is set while pods of an earlier template may remain.
-	Replacing bool `json:"replacing,omitempty"`
+	Replacing bool `json:"replacing,omitzero"`
 	// Addresses are all that the object's pods, old or new, may claim.
 	Addresses []workload.Address `json:"addresses,omitempty"`
 }
@@ -118,7 +118,7 @@ type Item struct {
 type Note struct {
 	// Manifest is the one that the note is about; empty for an object that is to go.
 	Manifest store.BlobID `json:"manifest,omitempty"`
-	Failed   bool         `json:"failed,omitempty"`
+	Failed   bool         `json:"failed,omitzero"`
 	Reason   string       `json:"reason"`
 }
 
@@ -131,7 +131,7 @@ type Kept struct {
 
 // Clone returns an inventory that can be changed without affecting inv.
 func (inv Inventory) Clone() Inventory {
-	clone := Inventory{Items: map[ID]Item{}, Notes: map[ID]Note{}, Kept: map[ID]Kept{}, Apps: map[string]App{}, Hooks: map[ID]Item{}, Drift: map[ID]Drift{}}
+	clone := Inventory{Items: make(map[ID]Item, len(inv.Items)), Notes: map[ID]Note{}, Kept: map[ID]Kept{}, Apps: map[string]App{}, Hooks: map[ID]Item{}, Drift: map[ID]Drift{}}
 	maps.Copy(clone.Items, inv.Items)
 	maps.Copy(clone.Notes, inv.Notes)
 	maps.Copy(clone.Kept, inv.Kept)
