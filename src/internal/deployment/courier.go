@@ -153,10 +153,20 @@ func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
 		})
 		if len(leaving) < len(run.Leaving) || !slices.Equal(lagging, run.Lagging) {
 			run.Leaving, run.Lagging = leaving, lagging
-			err = m.amend(ctx, owner, run, func(l *Lifecycle) { l.Run.Leaving, l.Run.Lagging = leaving, lagging })
+			err = m.advance(ctx, owner, run, progress.GetUnfinished())
 		}
 	}
 	return err
+}
+
+// advance records what a courier has learnt of run. Another courier may be further,
+// so it only ever releases holds.
+func (m *Manager) advance(ctx context.Context, owner store.Key, run *Run, unfinished []string) error {
+	return m.amend(ctx, owner, run, func(l *Lifecycle) {
+		if !l.Run.Settled {
+			l.Run.Leaving, l.Run.Lagging = stillLeaving(l.Run.Leaving, unfinished), run.Lagging
+		}
+	})
 }
 
 func (m *Manager) want(ctx context.Context, l *Lifecycle) error {

@@ -58,3 +58,18 @@ func TestReconcileForgetsOnlyWhatHasProvablyEnded(t *testing.T) {
 	assert.True(t, f.load(known).Run.Settled)
 	assert.False(t, f.load(lost).Run.Settled, "rsync must be told again")
 }
+
+func TestASlowerCourierBringsNoHoldBack(t *testing.T) {
+	f := newFixture(t, 5)
+	owner := f.group("g")
+	f.deploy(owner, "a")
+	require.NoError(t, f.Change(t.Context(), owner, nil, func(_ context.Context, l *Lifecycle) error {
+		l.Terminate()
+		return nil
+	}))
+	run := f.load(owner).Run
+	require.NotEmpty(t, run.Leaving)
+	require.NoError(t, f.advance(t.Context(), owner, run, nil))
+	require.NoError(t, f.advance(t.Context(), owner, run, []string{site.String()}))
+	assert.Empty(t, f.load(owner).Run.Leaving)
+}
