@@ -32,6 +32,7 @@ var catalog = map[string]program{
 	"kubectl": {
 		condaSpec: "kubernetes-client=" + kubernetesMinor,
 		released:  true,
+		version:   regexp.MustCompile(`Client Version: v` + regexp.QuoteMeta(kubernetesMinor) + `\.`),
 		advice:    "kubectl of Kubernetes " + kubernetesMinor,
 	},
 	"etcd":   {condaSpec: "etcd", advice: "etcd 3.4 or later"},

@@ -141,7 +141,11 @@ func onPath(ctx context.Context, name string) (string, bool) {
 	if p.version == nil {
 		return path, true
 	}
-	out, err := exec.CommandContext(ctx, path, "version").CombinedOutput()
+	args := []string{"version"}
+	if name == "kubectl" {
+		args = append(args, "--client") // it would ask the user's cluster too
+	}
+	out, err := exec.CommandContext(ctx, path, args...).CombinedOutput()
 	return path, err == nil && p.version.Match(out)
 }
 

@@ -35,20 +35,22 @@ type Clouds interface {
 
 // Service is the orchestrator.
 type Service struct {
-	db          resource.DB
-	deployments *deployment.Manager
-	charts      *chart.Pool
-	sources     *chartsource.Fetcher
-	labels      Labels
-	clouds      Clouds
-	plugins     plugin.Registry
-	outlines    *lru.Cache[store.BlobID, outline]
+	db           resource.DB
+	deployments  *deployment.Manager
+	charts       *chart.Pool
+	sources      *chartsource.Fetcher
+	labels       Labels
+	clouds       Clouds
+	plugins      plugin.Registry
+	fingerprints *lru.Cache[store.BlobID, string]
+	outlines     *lru.Cache[store.BlobID, outline]
 }
 
 // New returns the service.
 func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
 	outlines, _ := lru.New[store.BlobID, outline](4096) // it fails only for a size below one
-	return &Service{outlines: outlines, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
+	fingerprints, _ := lru.New[store.BlobID, string](1024)
+	return &Service{outlines: outlines, fingerprints: fingerprints, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
 }
 
 // Declare adds the service's routes.

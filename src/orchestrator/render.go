@@ -124,15 +124,18 @@ func (r *renderer) recipe(previous inputs) (store.BlobID, error) {
 		r.old.Chart == r.app.Chart && r.old.Profile == r.app.Profile && maps.Equal(r.old.Overrides, r.app.Overrides) {
 		return r.old.Recipe, nil
 	}
-	files, err := r.files()
-	if err != nil {
-		return "", err
-	}
 	parts := []string{r.in.Release, r.in.Namespace}
-	for _, file := range files {
-		fingerprint, err := archive.Fingerprint(file)
-		if err != nil {
-			return "", err
+	for i, id := range []store.BlobID{r.app.Chart, r.app.Profile} {
+		fingerprint, known := r.fingerprints.Get(id)
+		if !known {
+			files, err := r.files()
+			if err == nil {
+				fingerprint, err = archive.Fingerprint(files[i])
+			}
+			if err != nil {
+				return "", err
+			}
+			r.fingerprints.Add(id, fingerprint)
 		}
 		parts = append(parts, fingerprint)
 	}

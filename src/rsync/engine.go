@@ -52,6 +52,7 @@ type unit struct {
 	shard      *shard
 	wake       chan struct{}
 
+	share
 	ledger  ledger
 	working bool
 	// aim is the goal of the round under way, or of the last one.
@@ -75,7 +76,7 @@ func (e *engine) deployment(id string) *deployment {
 
 func (d *deployment) unit(s *shard, cluster tree.Cluster) *unit {
 	if d.units[cluster] == nil {
-		d.units[cluster] = &unit{deployment: d, cluster: cluster, shard: s, wake: make(chan struct{}, 1), tallies: &tallies{}}
+		d.units[cluster] = &unit{deployment: d, cluster: cluster, shard: s, wake: make(chan struct{}, 1), share: d.want.shareOf(cluster), tallies: &tallies{}}
 	}
 	return d.units[cluster]
 }
@@ -85,9 +86,7 @@ func (d *deployment) announce() {
 	d.changed = make(chan struct{})
 }
 
-func (u *unit) goal() goal { return u.deployment.want.Goals[u.cluster] }
-
-func (u *unit) reached() bool { return u.deployment.want.reachedBy(u.cluster, u.ledger) }
+func (u *unit) reached() bool { return u.reachedBy(&u.ledger) }
 
 func (u *unit) access() tree.Access {
 	return tree.Access{Cluster: u.cluster, Tenant: u.deployment.want.Tenant}
@@ -95,19 +94,18 @@ func (u *unit) access() tree.Access {
 
 // paused reports whether the unit's cluster is to be left as it is.
 func (u *unit) paused() bool {
-	w := &u.deployment.want
-	return w.Stopped || w.Waiting[u.cluster] != nil || w.discards(u.cluster) || u.shard.leaving
+	return u.deployment.want.Stopped || u.waiting != nil || u.discarded || u.shard.leaving
 }
 
 // due reports whether the unit has work.
 func (u *unit) due() bool {
-	if u.deployment.want.discards(u.cluster) {
+	if u.discarded {
 		return !u.ledger.blank() && !u.shard.leaving
 	}
 	return !u.paused() && (!u.reached() || len(u.suspects) > 0)
 }
 
-func (u *unit) done() bool { return u.reached() && (!u.working || u.aim == u.goal()) }
+func (u *unit) done() bool { return u.reached() && (!u.working || u.aim == u.goal) }
 
 // start gives d its units in the served shards, or in only one, and sets them to work.
 func (e *engine) start(d *deployment, only *shard) {
@@ -124,7 +122,7 @@ func (e *engine) start(d *deployment, only *shard) {
 	}
 	for _, u := range d.units {
 		if only == nil || u.shard == only {
-			u.tallies = &tallies{}
+			u.share, u.tallies = d.want.shareOf(u.cluster), &tallies{}
 			e.recall(u)
 			e.kick(u)
 		}
@@ -141,7 +139,7 @@ func (e *engine) kick(u *unit) {
 		default:
 		}
 	case u.due():
-		u.working, u.aim = true, u.goal()
+		u.working, u.aim = true, u.goal
 		u.shard.workers.Go(func() { e.work(u) })
 	default:
 		e.dismiss(u)

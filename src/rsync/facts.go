@@ -76,7 +76,7 @@ func (f *facts) learn(ctx context.Context, access tree.Access) (kube.Facts, erro
 func (f *facts) learnLater(ctx context.Context, access tree.Access, turns turns) {
 	if _, asked := f.asked.LoadOrStore(access.Cluster, true); !asked {
 		go func() {
-			defer turns.chore(ctx)()
+			defer turns.chore(ctx, ctx)()
 			_, _ = f.learn(ctx, access) // a render that needs them asks again
 		}()
 	}

@@ -65,8 +65,8 @@ func (e *engine) others(deployment string, owner store.Key, cluster tree.Cluster
 func describe(holder *unit, id plan.ID, asker store.Key) plan.Holder {
 	name := tree.Describe(holder.deployment.want.Owner, asker)
 	item, has := holder.ledger.Inventory.Items[id]
-	leaving := holder.ledger.Goal != holder.goal() || holder.goal() == goal{} || !has || item.Unwanted
-	return plan.Holder{Name: name, Leaving: holder.deployment.want.discards(holder.cluster) || (leaving && !holder.paused())}
+	leaving := holder.ledger.Goal != holder.goal || holder.goal == (goal{}) || !has || item.Unwanted
+	return plan.Holder{Name: name, Leaving: holder.discarded || (leaving && !holder.paused())}
 }
 
 func (e *engine) hold(u *unit, id plan.ID) {

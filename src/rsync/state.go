@@ -54,14 +54,22 @@ func (w want) supersedes(old want) bool {
 	return w.Generation > old.Generation || (w.Generation == old.Generation && w.forgotten() && !old.forgotten())
 }
 
-// discards reports whether the inventory of a cluster is to be dropped.
-func (w want) discards(cluster tree.Cluster) bool {
-	return w.forgotten() || slices.Contains(w.Abandoned, cluster)
+// share is a want as it concerns one cluster.
+type share struct {
+	goal goal
+	// waiting has the apps of a cluster whose goal is not known yet.
+	waiting []string
+	// discarded is set if the inventory is to be dropped.
+	discarded bool
+}
+
+func (w want) shareOf(cluster tree.Cluster) share {
+	return share{w.Goals[cluster], w.Waiting[cluster], w.forgotten() || slices.Contains(w.Abandoned, cluster)}
 }
 
 // reachedBy reports whether a ledger says that its cluster is as wanted.
-func (w want) reachedBy(cluster tree.Cluster, l ledger) bool {
-	return l.Goal == w.Goals[cluster] && (l.Done || l.blank()) && w.Waiting[cluster] == nil
+func (s *share) reachedBy(l *ledger) bool {
+	return l.Goal == s.goal && (l.Done || l.blank()) && s.waiting == nil
 }
 
 // goal is what is wanted on one cluster. The zero value wants nothing.

@@ -90,6 +90,9 @@ func (e *engine) count(ctx context.Context, u *unitView, live bool, fresh map[[2
 	kept := u.tallies
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
+	if kept.delivered != nil && !live {
+		return *kept.delivered, nil
+	}
 	step, typical := [2]goal{u.ledger.Goal, u.goal}, (u.ledger.Done || u.ledger.blank()) && len(u.ledger.Inventory.Drift) == 0
 	if kept.delivered == nil && typical {
 		kept.delivered = fresh[step]

@@ -24,6 +24,8 @@ const (
 	// watches and discovery give way to rounds.
 	patience      = time.Second
 	chorePatience = 30 * time.Second
+	// lull is how long no round has ended when a burst counts as over.
+	lull = 200 * time.Millisecond
 )
 
 func newTurns() turns {
@@ -42,9 +44,13 @@ func (t turns) round(ctx context.Context) (leave func()) {
 	return t.rounds.Enter(ctx)
 }
 
-// chore waits for the turn of work that no delivery waits for.
-func (t turns) chore(ctx context.Context) (leave func()) {
-	t.line.Yield(ctx, chorePatience)
+// chore waits for the turn of work that no delivery waits for. It gives way to
+// rounds until hurry ends.
+func (t turns) chore(ctx, hurry context.Context) (leave func()) {
+	hurry, cancel := context.WithTimeout(hurry, chorePatience)
+	defer cancel()
+	t.line.Yield(hurry, chorePatience)
+	t.rounds.Lull(hurry, lull)
 	return t.chores.Enter(ctx)
 }
 

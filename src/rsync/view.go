@@ -18,12 +18,10 @@ type view struct {
 type unitView struct {
 	cluster tree.Cluster
 	tenant  store.Key
-	goal    goal
+	share
 	ledger  ledger
 	done    bool
 	trouble string
-	// waiting has the apps of a cluster whose goal is not known yet.
-	waiting []string
 	// stored is set if the ledger in etcd is all that is known.
 	stored  bool
 	tallies *tallies
@@ -32,8 +30,8 @@ type unitView struct {
 func (u unitView) access() tree.Access { return tree.Access{Cluster: u.cluster, Tenant: u.tenant} }
 
 func (v *view) add(u unitView) {
-	if !v.want.discards(u.cluster) {
-		u.tenant, u.goal, u.waiting = v.want.Tenant, v.want.Goals[u.cluster], v.want.Waiting[u.cluster]
+	if !u.discarded {
+		u.tenant = v.want.Tenant
 		v.units = append(v.units, u)
 	}
 }
@@ -59,7 +57,7 @@ func (e *engine) view(id string) view {
 	v.want, v.units = d.want, *spareViews.Get().(*[]unitView)
 	for _, u := range d.units {
 		if v.shards.has(u.shard.number) {
-			v.add(unitView{cluster: u.cluster, ledger: u.ledger, done: u.done(), trouble: u.trouble, tallies: u.tallies})
+			v.add(unitView{cluster: u.cluster, share: u.share, ledger: u.ledger, done: u.done(), trouble: u.trouble, tallies: u.tallies})
 		}
 	}
 	return v
@@ -84,7 +82,8 @@ func (e *engine) addStored(ctx context.Context, v *view, id string, shards shard
 	}
 	for cluster, l := range ledgers {
 		if shards.has(shardOf(cluster)) {
-			v.add(unitView{cluster: cluster, ledger: l, done: v.want.reachedBy(cluster, l), trouble: errMoving.Error(), stored: true, tallies: &tallies{}})
+			share := v.want.shareOf(cluster)
+			v.add(unitView{cluster: cluster, share: share, ledger: l, done: share.reachedBy(&l), trouble: errMoving.Error(), stored: true, tallies: &tallies{}})
 		}
 	}
 	return nil

@@ -37,7 +37,7 @@ func (e *engine) work(u *unit) {
 			return
 		}
 		step := e.round
-		if w.discards(u.cluster) {
+		if w.shareOf(u.cluster).discarded {
 			step = e.discard
 		}
 		progress, err := step(u.shard.ctx, u, w)
@@ -63,7 +63,7 @@ func (e *engine) next(u *unit) (want, bool) {
 	defer e.mu.Unlock()
 	d := u.deployment
 	if u.shard.ctx.Err() == nil && u.due() {
-		u.aim = u.goal()
+		u.aim = u.goal
 		return d.want, true
 	}
 	u.working = false
@@ -140,7 +140,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	superseded := func() bool {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		return u.goal() != g || u.paused() || u.shard.lock.Lapsed()
+		return u.goal != g || u.paused() || u.shard.lock.Lapsed()
 	}
 	progress = p.Execute(func(steps []plan.Step) []plan.Outcome {
 		outcomes := make([]plan.Outcome, len(steps))

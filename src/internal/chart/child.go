@@ -93,6 +93,7 @@ func confine(memory int64) {
 		_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	}
 	runtime.GOMAXPROCS(2)                // one for the template, one to watch it
+	debug.SetGCPercent(400)              // a child lives for seconds
 	debug.SetMemoryLimit(memory / 4 * 3) // collect garbage before it counts as use
 
 	// Resource limits would not do: macOS ignores them for memory, and on

@@ -19,12 +19,10 @@ type Tally struct {
 
 // Peek is Load for a caller that changes nothing. It spares decoding a record that is as it was.
 func (m *Manager) Peek(ctx context.Context, owner store.Key) (*Lifecycle, error) {
-	record, err := m.db.Get(ctx, lifecycles+owner)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return nil, err
-	}
-	if l, known := m.peeked.Get(owner); known && l.version == record.Version {
-		return &l, nil
+	if l, known := m.peeked.Get(owner); known {
+		if version, err := m.db.Version(ctx, lifecycles+owner); err != nil || version == l.version {
+			return &l, err
+		}
 	}
 	l, err := m.Load(ctx, owner)
 	if err == nil && l.Successor == "" && !l.handedOver {

@@ -78,9 +78,17 @@ func (r Routes) handle(method, path, keyPath string, who *rule, h Handler) {
 		}
 	}
 	h = who.guard(h)
-	r.api.router.Path(prefix + path).Methods(method).HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	r.api.router.MatcherFunc(mayMatch(prefix + path)).Path(prefix + path).Methods(method).HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		h.serve(w, req, keyAt(store.Key(strings.TrimPrefix(req.URL.Path, prefix)), keyPath))
 	})
+}
+
+// mayMatch rules most paths out before a route's regular expression is tried.
+func mayMatch(route string) mux.MatcherFunc {
+	depth, ending := strings.Count(route, "/"), route[strings.LastIndexByte(route, '}')+1:]
+	return func(r *http.Request, _ *mux.RouteMatch) bool {
+		return strings.HasSuffix(r.URL.Path, ending) && strings.Count(r.URL.Path, "/") == depth
+	}
 }
 
 // require fails with NotFound unless key, of the kind at path, exists. The

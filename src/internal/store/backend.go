@@ -69,6 +69,8 @@ var (
 // durable when it returns. Values and blobs are opaque to it.
 type Backend interface {
 	Get(ctx context.Context, key Key) (Record, error)
+	// Version is Get for the record's version alone, which is zero if there is none.
+	Version(ctx context.Context, key Key) (int64, error)
 	// List returns records of a collection in the order of their creation.
 	List(ctx context.Context, collection Key, page Page) ([]Record, error)
 	// Referrers returns every reference to one of the targets, ordered by To,

@@ -17,6 +17,11 @@ func (s *Store) Get(ctx context.Context, key Key) (Record, error) {
 	return s.unsealRecord(r)
 }
 
+// Version returns that of a record, or zero, at a cost that does not grow with its size.
+func (s *Store) Version(ctx context.Context, key Key) (int64, error) {
+	return s.backend.Version(ctx, key)
+}
+
 // List returns records of a collection in the order of their creation.
 func (s *Store) List(ctx context.Context, collection Key, page Page) ([]Record, error) {
 	if collection == databaseKey {

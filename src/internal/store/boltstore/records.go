@@ -18,6 +18,15 @@ func (b backend) Get(ctx context.Context, key store.Key) (r store.Record, err er
 	return r, err
 }
 
+func (b backend) Version(ctx context.Context, key store.Key) (version int64, err error) {
+	err = b.view(ctx, func(tx *bbolt.Tx) error {
+		d := decoder{rest: getValue(tx.Bucket(recordsBucket), []byte(key))}
+		_, version = d.number(), int64(d.number())
+		return nil
+	})
+	return version, err
+}
+
 func (b backend) List(ctx context.Context, collection store.Key, page store.Page) ([]store.Record, error) {
 	var records []store.Record
 	err := b.view(ctx, func(tx *bbolt.Tx) error {

@@ -36,6 +36,14 @@ func (b *backend) Get(ctx context.Context, key store.Key) (store.Record, error) 
 	return store.Record(found[0]), nil
 }
 
+func (b *backend) Version(ctx context.Context, key store.Key) (int64, error) {
+	found, err := all[record](ctx, find(b.records, bson.M{"_id": key}, options.Find().SetProjection(bson.M{"version": 1})))
+	if err != nil || len(found) == 0 {
+		return 0, err
+	}
+	return found[0].Version, nil
+}
+
 func (b *backend) List(ctx context.Context, collection store.Key, page store.Page) ([]store.Record, error) {
 	filter := bson.M{"collection": collection, "position": bson.M{"$gt": page.After}}
 	opts := options.Find().SetSort(ascending("position")).SetLimit(int64(max(page.Limit, 0)))

@@ -19,6 +19,11 @@ func requireStored(t *testing.T, b store.Backend, want store.Record) {
 	got, err := b.Get(t.Context(), want.Key)
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+	for key, version := range map[store.Key]int64{want.Key: want.Version, want.Key + "-absent": 0} {
+		got, err := b.Version(t.Context(), key)
+		require.NoError(t, err)
+		require.Equal(t, version, got)
+	}
 }
 
 func requireList(t *testing.T, b store.Backend, collection store.Key, page store.Page, want ...store.Record) {

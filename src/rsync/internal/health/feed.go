@@ -26,8 +26,10 @@ type feed struct {
 	connect Connect
 	notify  Notify
 	changes *atomic.Uint64
-	stop    context.CancelFunc
-	users   int // guarded by the hub
+	// asked tells a watch that has not begun that it is needed.
+	asked func()
+	stop  context.CancelFunc
+	users int // guarded by the hub
 
 	mu sync.Mutex
 	// stale says why the sights cannot be trusted just now.
@@ -157,6 +159,7 @@ func (f *feed) get(name string) (sight, error) {
 	if f == nil {
 		return sight{}, errStarting
 	}
+	f.asked()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.sights[name], f.stale
@@ -167,6 +170,7 @@ func (f *feed) filedUnder(id plan.ID) (sights []sight, err error) {
 	if f == nil {
 		return nil, errStarting
 	}
+	f.asked()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.stale != nil {

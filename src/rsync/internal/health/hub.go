@@ -23,13 +23,16 @@ type Connect func(context.Context, tree.Access) (*kube.Cluster, error)
 // id that any of the cluster may have.
 type Notify func(tree.Cluster, plan.ID)
 
+// Turn waits until a watch may begin. hurry ends when somebody asks for what it sees.
+type Turn func(ctx, hurry context.Context) (leave func())
+
 // Hub runs one watch for each cluster, kind and namespace that any deployment
 // has objects in.
 type Hub struct {
 	ctx     context.Context
 	connect Connect
 	notify  Notify
-	turn    func(context.Context) (leave func())
+	turn    Turn
 
 	mu    sync.Mutex
 	feeds map[topic]*feed
@@ -58,7 +61,7 @@ func warningsTopic(cluster tree.Access, namespace string) topic {
 }
 
 // NewHub returns a hub whose watches end with ctx. Each waits for its turn to begin.
-func NewHub(ctx context.Context, connect Connect, notify Notify, turn func(context.Context) (leave func())) *Hub {
+func NewHub(ctx context.Context, connect Connect, notify Notify, turn Turn) *Hub {
 	return &Hub{ctx: ctx, connect: connect, notify: notify, turn: turn, feeds: map[topic]*feed{}, changes: map[tree.Cluster]*atomic.Uint64{}}
 }
 
@@ -108,7 +111,9 @@ func (h *Hub) start(t topic) *feed {
 		h.changes[t.cluster.Cluster] = &atomic.Uint64{}
 	}
 	f := &feed{topic: t, connect: h.connect, notify: h.notify, changes: h.changes[t.cluster.Cluster], stop: stop, stale: errStarting}
-	go func() { f.run(ctx, h.turn(ctx)) }()
+	hurry, asked := context.WithCancel(ctx)
+	f.asked = sync.OnceFunc(asked)
+	go func() { f.run(ctx, h.turn(ctx, hurry)) }()
 	return f
 }
 

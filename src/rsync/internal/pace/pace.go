@@ -4,7 +4,9 @@ package pace
 
 import (
 	"context"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +15,9 @@ import (
 type Gate struct {
 	places chan struct{}
 	lapse  time.Duration
+	// left is how long after made a caller last left.
+	made time.Time
+	left atomic.Int64
 
 	mu     sync.Mutex
 	queued int
@@ -22,7 +27,7 @@ type Gate struct {
 
 // NewGate returns a gate for size callers.
 func NewGate(size int, lapse time.Duration) *Gate {
-	g := &Gate{places: make(chan struct{}, size), lapse: lapse, empty: make(chan struct{})}
+	g := &Gate{places: make(chan struct{}, size), lapse: lapse, made: time.Now(), empty: make(chan struct{})}
 	close(g.empty)
 	return g
 }
@@ -40,8 +45,12 @@ func (g *Gate) Enter(ctx context.Context) (leave func()) {
 			return func() {}
 		}
 	}
-	lapse := time.AfterFunc(g.lapse, func() { <-g.places })
+	lapse := time.AfterFunc(g.lapse, func() {
+		runtime.Gosched() // it may only be waiting for a core, and then more would not help
+		<-g.places
+	})
 	return func() {
+		g.left.Store(int64(time.Since(g.made)))
 		if lapse.Stop() {
 			<-g.places
 		}
@@ -68,5 +77,15 @@ func (g *Gate) Yield(ctx context.Context, patience time.Duration) {
 	case <-empty:
 	case <-time.After(patience):
 	case <-ctx.Done():
+	}
+}
+
+// Lull waits until nobody has left for a while, or ctx ends.
+func (g *Gate) Lull(ctx context.Context, while time.Duration) {
+	for rest := while; rest > 0 && ctx.Err() == nil; rest = while - (time.Since(g.made) - time.Duration(g.left.Load())) {
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+		}
 	}
 }

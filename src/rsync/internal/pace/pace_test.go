@@ -39,3 +39,14 @@ func TestYieldWaitsForTheQueueButNotForEver(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(start))
 	})
 }
+
+func TestALullBeginsWhenNobodyHasLeftForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, start := NewGate(3, time.Minute), time.Now()
+		for _, after := range []time.Duration{time.Second, 2 * time.Second} {
+			time.AfterFunc(after, g.Enter(t.Context()))
+		}
+		g.Lull(t.Context(), 3*time.Second)
+		assert.Equal(t, 5*time.Second, time.Since(start))
+	})
+}
