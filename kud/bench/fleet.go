@@ -52,8 +52,15 @@ func (b *bench) fleet() {
 			t.add("From then until Ready", seconds(func() { e.awaitReady(group) }), "s")
 			latency("during the rollout", polls)
 
-			before := s.counts()
-			t.add("Requests until Ready, without watches", float64(before.Requests), "").against("floor", float64(b.clusters*len(fleetObjects)))
+			// The watches that status has not asked for, and discovery, come last.
+			var before standin.Counts
+			t.add("From then until all watches run", seconds(func() {
+				for now := s.counts(); now.Requests != before.Requests; now = s.counts() {
+					before = now
+					b.pause(time.Second)
+				}
+			}), "s")
+			t.add("Requests until then, without watches", float64(before.Requests), "").against("floor", float64(b.clusters*len(fleetObjects)))
 			t.add("Watches opened", float64(before.Watches), "")
 			rest := e.timed("fleet-rest", s.pids, func() { b.pause(b.rest) })
 			t.add(fmt.Sprintf("CPU at rest, over %s", b.rest), 100*rest.emco/rest.wall, "% of a core").under(5)

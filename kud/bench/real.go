@@ -30,10 +30,13 @@ func (b *bench) servers(count int) *servers {
 	return s
 }
 
+// namespace makes one for the next contender, and has the servers collect their garbage.
+// A collection costs them half an install, and would else fall on the same contender in each run.
 func (s *servers) namespace(user string, run int) string {
 	name := fmt.Sprintf("%s-%d", user, run)
 	s.visit(s.sites, func(l line) {
 		l.apply("/api/v1/namespaces/"+name, fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, name))
+		l.get("/debug/pprof/heap?gc=1")
 	})
 	return name
 }

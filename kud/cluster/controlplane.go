@@ -96,7 +96,6 @@ func (c *Cluster) launchAPIServer(ctx context.Context) error {
 			"--allow-privileged=true",
 			// It taints a new node, and the controller that would lift the taint is off.
 			"--disable-admission-plugins=TaintNodesByCondition",
-			"--profiling=false",
 		}, audit...),
 	}, func(ctx context.Context) error {
 		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()

@@ -44,7 +44,7 @@ func (f *facts) learn(ctx context.Context, access tree.Access) (kube.Facts, erro
 	if err != nil {
 		return kube.Facts{}, err
 	}
-	key := factsPrefix + access.Cluster.String()
+	key := factsPrefix + access.String()
 	known, unchanged, unread := get[kube.Facts](ctx, f.etcd, key)
 	if known.Server != cluster.Server() { // the name may be another cluster's now
 		known = kube.Facts{}
