@@ -137,7 +137,10 @@ func (e *emco) prepare(sites []site, groups int, apps ...app) []string {
 }
 
 // summary has DeployedStatus in place of Status for a cloud, and for a query with status=.
-type summary struct{ Status, DeployedStatus, Reason, ReadyStatus string }
+type summary struct {
+	Status, DeployedStatus, Reason, ReadyStatus string
+	ReadyCounts                                 struct{ NotReady, NotPresent int }
+}
 
 // summary also returns how many milliseconds the answer took.
 func (e *emco) summary(path, query string) (summary, float64) {
@@ -161,6 +164,7 @@ func (e *emco) await(path string) (latencies []float64) {
 func (e *emco) awaitReady(path string) {
 	e.until(path+" to be Ready", func() bool {
 		s, _ := e.summary(path, "status=ready&")
+		expect(s.ReadyStatus != "Ready" || s.ReadyCounts.NotReady+s.ReadyCounts.NotPresent == 0, "%s is Ready with %+v", path, s.ReadyCounts)
 		return s.ReadyStatus == "Ready"
 	})
 }

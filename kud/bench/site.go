@@ -22,18 +22,21 @@ func newSite(kubeconfig []byte) site {
 type line struct {
 	*bench
 	*http.Client
-	host   string
-	header http.Header
+	host             string
+	header, applying http.Header
 }
 
 func (b *bench) dial(s site) line {
 	transport := &http.Transport{TLSClientConfig: must(rest.TLSConfigFor(s.config)), Protocols: new(http.Protocols), MaxConnsPerHost: 1}
 	transport.Protocols.SetHTTP2(true)
-	header := http.Header{"Content-Type": {"application/apply-patch+yaml"}}
+	header := http.Header{}
 	if s.config.BearerToken != "" {
 		header.Set("Authorization", "Bearer "+s.config.BearerToken)
 	}
-	return line{b, &http.Client{Transport: transport}, s.config.Host, header}
+	applying := header.Clone()
+	applying.Set("Content-Type", "application/apply-patch+yaml")
+	applying.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1") // the least that a server can answer
+	return line{b, &http.Client{Transport: transport}, s.config.Host, header, applying}
 }
 
 func (l line) get(path string) []byte {
@@ -41,7 +44,7 @@ func (l line) get(path string) []byte {
 }
 
 func (l line) apply(path string, body []byte) {
-	l.exchange(l.Client, http.MethodPatch, l.host+path+"?fieldManager=floor", l.header, body)
+	l.exchange(l.Client, http.MethodPatch, l.host+path+"?fieldManager=floor", l.applying, body)
 }
 
 func (b *bench) visit(sites []site, do func(line)) {

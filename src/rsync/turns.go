@@ -14,7 +14,10 @@ import (
 // A request counts only for its first milliseconds. So slow clusters get more in
 // flight, up to a rate, and those that hang hold up nothing. Rounds begin while
 // the requests have room.
-type turns struct{ requests, line, rounds, chores *pace.Gate }
+type turns struct {
+	requests, line, rounds, chores *pace.Gate
+	progress                       *pace.Pulse
+}
 
 const (
 	requestsPerCore  = 12
@@ -24,7 +27,7 @@ const (
 	// watches and discovery give way to rounds.
 	patience      = time.Second
 	chorePatience = 30 * time.Second
-	// lull is how long no round has ended when a burst counts as over.
+	// lull is how long no round has made progress when a burst counts as over.
 	lull = 200 * time.Millisecond
 )
 
@@ -35,6 +38,7 @@ func newTurns() turns {
 		line:     pace.NewGate(1, time.Minute),
 		rounds:   pace.NewGate(cores, 5*time.Millisecond),
 		chores:   pace.NewGate(cores, 5*time.Millisecond),
+		progress: &pace.Pulse{},
 	}
 }
 
@@ -50,7 +54,7 @@ func (t turns) chore(ctx, hurry context.Context) (leave func()) {
 	hurry, cancel := context.WithTimeout(hurry, chorePatience)
 	defer cancel()
 	t.line.Yield(hurry, chorePatience)
-	t.rounds.Lull(hurry, lull)
+	t.progress.Lull(hurry, lull)
 	return t.chores.Enter(ctx)
 }
 

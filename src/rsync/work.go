@@ -44,6 +44,7 @@ func (e *engine) work(u *unit) {
 		leave()
 		longest := e.conclude(u, err)
 		if progress && err == nil {
+			e.turns.progress.Beat()
 			pause = firstPause
 			continue
 		}

@@ -126,6 +126,10 @@ func (a *Answer) count(clusters []deployment.Cluster, tally *deployment.Tally) {
 	}
 	if tally != nil {
 		overall.Delivered, overall.Ready, overall.Present.Present, overall.Drifted = tally.Delivered, tally.Ready, tally.Present, tally.Drifted
+		// The cluster that gives the reason may have become ready since it was counted.
+		if unready := tally.Ready[deployment.NotReady] + tally.Ready[deployment.NotPresent]; unready > 0 && overall.ReadyReason == "" {
+			overall.ReadyReason = fmt.Sprintf("%d objects are not ready", unready)
+		}
 	}
 	switch {
 	case !a.Query.Live || a.Revision.Instance == "":

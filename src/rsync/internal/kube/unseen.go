@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -65,15 +66,14 @@ func (c *Cluster) applyUnseen(ctx context.Context, step plan.Step, body []byte) 
 
 func plainName(name string) bool { return len(rest.IsValidPathSegmentName(name)) == 0 }
 
-// maxRetryAfter bounds the pause that a server can ask for.
-const maxRetryAfter = 10 * time.Second
-
 // sendApply returns the reply to an apply that has succeeded, and nothing for
 // one that was refused, after any pause that the server asks for.
 func (c *Cluster) sendApply(ctx context.Context, target *url.URL, body []byte) ([]byte, error) {
 	request := (&http.Request{
 		Method: http.MethodPatch, URL: target, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
 		Header: http.Header{"Content-Type": {string(types.ApplyPatchType)}, "Accept": {acceptMetadata}, "User-Agent": {c.config.UserAgent}},
+		// With this, the transport sends again what a server that is going away has not taken.
+		GetBody: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil },
 	}).WithContext(ctx)
 	response, err := c.http.Transport.RoundTrip(request)
 	if err != nil {
@@ -87,9 +87,12 @@ func (c *Cluster) sendApply(ctx context.Context, target *url.URL, body []byte) (
 		}
 		return data, err
 	}
+	if response.StatusCode == http.StatusUnauthorized {
+		return nil, apierrors.NewUnauthorized("Unauthorized")
+	}
 	if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
 		select {
-		case <-time.After(min(time.Duration(seconds)*time.Second, maxRetryAfter)):
+		case <-time.After(time.Duration(seconds) * time.Second):
 		case <-ctx.Done():
 		}
 	}

@@ -15,9 +15,6 @@ import (
 type Gate struct {
 	places chan struct{}
 	lapse  time.Duration
-	// left is how long after made a caller last left.
-	made time.Time
-	left atomic.Int64
 
 	mu     sync.Mutex
 	queued int
@@ -27,7 +24,7 @@ type Gate struct {
 
 // NewGate returns a gate for size callers.
 func NewGate(size int, lapse time.Duration) *Gate {
-	g := &Gate{places: make(chan struct{}, size), lapse: lapse, made: time.Now(), empty: make(chan struct{})}
+	g := &Gate{places: make(chan struct{}, size), lapse: lapse, empty: make(chan struct{})}
 	close(g.empty)
 	return g
 }
@@ -50,7 +47,6 @@ func (g *Gate) Enter(ctx context.Context) (leave func()) {
 		<-g.places
 	})
 	return func() {
-		g.left.Store(int64(time.Since(g.made)))
 		if lapse.Stop() {
 			<-g.places
 		}
@@ -80,12 +76,21 @@ func (g *Gate) Yield(ctx context.Context, patience time.Duration) {
 	}
 }
 
-// Lull waits until nobody has left for a while, or ctx ends.
-func (g *Gate) Lull(ctx context.Context, while time.Duration) {
-	for rest := while; rest > 0 && ctx.Err() == nil; rest = while - (time.Since(g.made) - time.Duration(g.left.Load())) {
+// Pulse remembers when something last happened.
+type Pulse struct{ last atomic.Pointer[time.Time] }
+
+// Beat records that it has.
+func (p *Pulse) Beat() { p.last.Store(new(time.Now())) }
+
+// Lull waits until there has been no beat for a while, or ctx ends.
+func (p *Pulse) Lull(ctx context.Context, while time.Duration) {
+	for rest := while; rest > 0 && ctx.Err() == nil; {
 		select {
 		case <-time.After(rest):
 		case <-ctx.Done():
+		}
+		if rest = 0; p.last.Load() != nil {
+			rest = while - time.Since(*p.last.Load())
 		}
 	}
 }

@@ -40,13 +40,13 @@ func TestYieldWaitsForTheQueueButNotForEver(t *testing.T) {
 	})
 }
 
-func TestALullBeginsWhenNobodyHasLeftForAWhile(t *testing.T) {
+func TestALullBeginsAWhileAfterTheLastBeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, start := NewGate(3, time.Minute), time.Now()
+		p, start := &Pulse{}, time.Now()
 		for _, after := range []time.Duration{time.Second, 2 * time.Second} {
-			time.AfterFunc(after, g.Enter(t.Context()))
+			time.AfterFunc(after, p.Beat)
 		}
-		g.Lull(t.Context(), 3*time.Second)
+		p.Lull(t.Context(), 3*time.Second)
 		assert.Equal(t, 5*time.Second, time.Since(start))
 	})
 }
