@@ -83,11 +83,23 @@ func (r Routes) handle(method, path, keyPath string, who *rule, h Handler) {
 	})
 }
 
-// mayMatch rules most paths out before a route's regular expression is tried.
+// mayMatch spares trying the regular expression of a route that has other segments. It
+// must be exact: mux forgets a wrong method, and so a 405, when a later matcher passes.
 func mayMatch(route string) mux.MatcherFunc {
-	depth, ending := strings.Count(route, "/"), route[strings.LastIndexByte(route, '}')+1:]
+	segments, ending := strings.Split(route[1:], "/"), route[strings.LastIndexByte(route, '}')+1:]
 	return func(r *http.Request, _ *mux.RouteMatch) bool {
-		return strings.HasSuffix(r.URL.Path, ending) && strings.Count(r.URL.Path, "/") == depth
+		rest := r.URL.Path
+		if !strings.HasSuffix(rest, ending) || strings.Count(rest, "/") != len(segments) {
+			return false
+		}
+		rest = rest[1:]
+		for _, want := range segments {
+			var got string
+			if got, rest, _ = strings.Cut(rest, "/"); got != want && (got == "" || !strings.HasPrefix(want, "{")) {
+				return false
+			}
+		}
+		return true
 	}
 }
 
