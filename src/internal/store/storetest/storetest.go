@@ -65,8 +65,13 @@ func create(t testing.TB, b store.Backend, key, collection store.Key, refs ...st
 func together(n int, do func(i int) error) []error {
 	errs := make([]error, n)
 	var wg sync.WaitGroup
+	places := make(chan struct{}, 32) // more would outlast a call's timeout on a busy machine
 	for i := range n {
-		wg.Go(func() { errs[i] = do(i) })
+		wg.Go(func() {
+			places <- struct{}{}
+			defer func() { <-places }()
+			errs[i] = do(i)
+		})
 	}
 	wg.Wait()
 	return errs
