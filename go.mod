@@ -41,6 +41,8 @@ require github.com/go-jose/go-jose/v4 v4.1.8
 
 require github.com/go-json-experiment/json v1.27.2
 
+require github.com/evanphx/json-patch/v5 v5.9.11
+
 require (
 	dario.cat/mergo v1.0.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect

@@ -77,15 +77,33 @@ func (s *Service) freezeActions(ctx context.Context, name tree.Group, clusters [
 		calls = append(calls, call)
 	}
 	slices.SortStableFunc(calls, func(a, b actionCall) int { return a.Priority - b.Priority })
+	standing, err := s.freezeStanding(ctx, plugin.Intent{Group: name, Clusters: clusters})
+	return append(calls, standing...), err
+}
+
+func (s *Service) freezeStanding(ctx context.Context, intent plugin.Intent) (calls []actionCall, err error) {
+	for _, action := range plugin.Stage[plugin.Standing](s.plugins) {
+		has, err := action.Has(ctx, intent)
+		if has {
+			calls = append(calls, actionCall{Plugin: action.Name()})
+			calls[len(calls)-1].Arguments, err = action.Freeze(ctx, intent, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	return calls, nil
 }
 
 // resolve finds the built-in of the key's name, or else the one that has the
 // intent, since users register EMCO's controllers under names of their own.
 func (s *Service) resolve(ctx context.Context, key string, intent plugin.Intent) (plugin.Action, error) {
-	candidates := plugin.Stage[plugin.Action](s.plugins)
+	candidates := slices.DeleteFunc(plugin.Stage[plugin.Action](s.plugins), func(action plugin.Action) bool {
+		_, standing := action.(plugin.Standing)
+		return standing
+	})
 	named := s.action(key)
-	if named != nil {
+	if slices.Contains(candidates, named) {
 		candidates = []plugin.Action{named}
 	}
 	var names []string

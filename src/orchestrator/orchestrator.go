@@ -42,15 +42,16 @@ type Service struct {
 	labels       Labels
 	clouds       Clouds
 	plugins      plugin.Registry
+	webhooks     Webhooks
 	fingerprints *lru.Cache[store.BlobID, string]
 	outlines     *lru.Cache[store.BlobID, outline]
 }
 
 // New returns the service.
-func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry) *Service {
+func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry, webhooks Webhooks) *Service {
 	outlines, _ := lru.New[store.BlobID, outline](4096) // it fails only for a size below one
 	fingerprints, _ := lru.New[store.BlobID, string](1024)
-	return &Service{outlines: outlines, fingerprints: fingerprints, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins}
+	return &Service{outlines: outlines, fingerprints: fingerprints, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins, webhooks: webhooks}
 }
 
 // Declare adds the service's routes.

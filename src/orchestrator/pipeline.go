@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"emco/src/internal/chart"
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/plugin"
@@ -163,12 +160,8 @@ func (s *Service) decode(ctx context.Context, app string, r *render, unsaved map
 		return err
 	}
 	for i, rendered := range r.Objects {
-		annotations := manifests[i].GetAnnotations()
-		o := &revision.Object{App: app, Manifest: manifests[i], Treatment: revision.Treatment{
-			Stage:    stageOf(manifests[i]),
-			Keep:     rendered.CRD || revision.Keeps(annotations),
-			Recreate: strings.EqualFold(annotations[revision.RecreateAnnotation], "true"),
-		}}
+		o := plugin.Object(app, manifests[i])
+		o.Keep = o.Keep || rendered.CRD
 		if rendered.Hook == nil {
 			into.Objects = append(into.Objects, o)
 		} else {
@@ -176,12 +169,4 @@ func (s *Service) decode(ctx context.Context, app string, r *render, unsaved map
 		}
 	}
 	return nil
-}
-
-// stageOf puts what other objects live in first, and the rest in Helm's order.
-func stageOf(manifest *unstructured.Unstructured) int {
-	if kind := manifest.GroupVersionKind().GroupKind(); kind == revision.Namespace || kind == revision.CRD {
-		return 0
-	}
-	return 1 + chart.Stage(manifest.GetKind())
 }

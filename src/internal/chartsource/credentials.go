@@ -11,6 +11,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/outbound"
 )
 
 // logins are the operator's credentials, by the host of an origin.
@@ -42,7 +43,7 @@ func readLogins(path string) (logins, error) {
 	}
 	all := logins{}
 	for key, entry := range config.Auths {
-		u, ok := parseHost(key)
+		u, ok := outbound.ParseHost(key)
 		if !ok {
 			return nil, fmt.Errorf("%s: a key of auths is not a host", path)
 		}
@@ -54,7 +55,7 @@ func readLogins(path string) (logins, error) {
 			}
 		}
 		if login != auth.EmptyCredential {
-			all[originOf(u).host] = login
+			all[outbound.OriginOf(u).Host] = login
 		}
 	}
 	return all, nil
@@ -67,7 +68,7 @@ type repositoryLogin struct {
 }
 
 func (l repositoryLogin) RoundTrip(r *http.Request) (*http.Response, error) {
-	if login := l.logins[originOf(r.URL).host]; login.Password != "" {
+	if login := l.logins[outbound.OriginOf(r.URL).Host]; login.Password != "" {
 		r = r.Clone(r.Context())
 		r.SetBasicAuth(login.Username, login.Password)
 	}
@@ -80,17 +81,17 @@ func (l repositoryLogin) RoundTrip(r *http.Request) (*http.Response, error) {
 // registry, so any registry could get tokens that are meant for another.
 type registryLogin struct {
 	logins   logins
-	registry origin
+	registry outbound.Origin
 	next     http.RoundTripper
 }
 
 func (l registryLogin) RoundTrip(r *http.Request) (*http.Response, error) {
-	to := originOf(r.URL)
-	if l.logins[to.host] == l.logins[l.registry.host] {
+	to := outbound.OriginOf(r.URL)
+	if l.logins[to.Host] == l.logins[l.registry.Host] {
 		return l.next.RoundTrip(r)
 	}
 	if r.Body != nil { // a form with an identity token
-		return refuse(r, fault.Invalid.Errorf("%s takes its tokens from %.300s, which needs the same login in the server's --chart-credentials", l.registry, to))
+		return outbound.Refuse(r, fault.Invalid.Errorf("%s takes its tokens from %.300s, which needs the same login in the server's --chart-credentials", l.registry, to))
 	}
 	if r.Header.Get("Authorization") != "" {
 		fault.Warn(r.Context(), "the login of %s was not sent to %.300s, which needs the same one in the server's --chart-credentials", l.registry, to)

@@ -5,52 +5,42 @@ package chartsource
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"time"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/outbound"
 )
 
 // The limits on time.
 const (
-	connectTime = 10 * time.Second // for TCP, and again for TLS
-	answerTime  = 30 * time.Second // until the headers of a response
-	fetchTime   = 2 * time.Minute  // for all the requests of one chart
+	answerTime = 30 * time.Second // until the headers of a response
+	fetchTime  = 2 * time.Minute  // for all the requests of one chart
 )
 
 // Fetcher fetches charts.
 type Fetcher struct {
-	allowed     hosts
+	guard       outbound.Guard
 	credentials string
-	transport   *http.Transport
 	timeout     time.Duration
 }
 
 // New returns a Fetcher for the allowed hosts. credentials is empty, or the path
 // of a Docker-style config file. Each fetch reads it again, as tokens are rotated.
 func New(allowedHosts []string, credentials string) (*Fetcher, error) {
-	allowed, err := parseHosts(allowedHosts)
+	guard, err := outbound.NewGuard("--chart-hosts", allowedHosts)
 	if err != nil {
-		return nil, fmt.Errorf("--chart-hosts: %w", err)
+		return nil, err
 	}
+	guard.Transport.ResponseHeaderTimeout = answerTime
 	if _, err := readLogins(credentials); err != nil {
 		return nil, fmt.Errorf("--chart-credentials: %w", err)
 	}
-	return &Fetcher{allowed: allowed, credentials: credentials, timeout: fetchTime, transport: &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: connectTime}).DialContext,
-		TLSHandshakeTimeout:    connectTime,
-		ResponseHeaderTimeout:  answerTime,
-		IdleConnTimeout:        answerTime,
-		MaxResponseHeaderBytes: 1 << 20,
-		ForceAttemptHTTP2:      true,
-	}}, nil
+	return &Fetcher{guard: guard, credentials: credentials, timeout: fetchTime}, nil
 }
 
 // download is one call of Fetch.
 type download struct {
-	guard  guard
+	guard  outbound.Guard
 	logins logins
 }
 
@@ -68,7 +58,7 @@ func (f *Fetcher) Fetch(ctx context.Context, ref Ref) (Ref, []byte, error) {
 	if err != nil {
 		return Ref{}, nil, err
 	}
-	d := download{guard: guard{f.allowed, f.transport}}
+	d := download{guard: f.guard}
 	if d.logins, err = readLogins(f.credentials); err != nil {
 		return Ref{}, nil, fmt.Errorf("--chart-credentials: %w", err)
 	}

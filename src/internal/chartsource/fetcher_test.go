@@ -64,7 +64,7 @@ func fetcherFor(t *testing.T, credentials string, hosts ...*charthost.Host) *Fet
 	}
 	f, err := New(allowed, credentials)
 	require.NoError(t, err)
-	f.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	f.guard.Transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	return f
 }
 

@@ -16,6 +16,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/outbound"
 )
 
 const (
@@ -51,14 +52,14 @@ func (d download) openRegistry(reference string) (*remote.Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := d.guard.allowed.registry(repository.Reference.Host())
-	repository.PlainHTTP = at.scheme == "http"
+	at := d.originOf(repository.Reference.Host())
+	repository.PlainHTTP = at.Scheme == "http"
 	repository.TagListMaxPages = maxTagPages
 	repository.Client = &auth.Client{
 		Client:     &http.Client{Transport: registryLogin{d.logins, at, d.guard}},
 		Header:     http.Header{"User-Agent": {userAgent}},
 		Cache:      auth.NewCache(),
-		Credential: auth.StaticCredential(repository.Reference.Host(), d.logins[at.host]),
+		Credential: auth.StaticCredential(repository.Reference.Host(), d.logins[at.Host]),
 	}
 	return repository, nil
 }
@@ -128,4 +129,13 @@ func readVerified(l limit, descriptor oci.Descriptor, body io.ReadCloser) ([]byt
 		return nil, fmt.Errorf("%s does not have the digest %s that the registry gives for it", l.what, descriptor.Digest)
 	}
 	return data, err
+}
+
+// originOf returns the origin that oci://host stands for.
+func (d download) originOf(host string) outbound.Origin {
+	secure, plain := outbound.OriginOf(&url.URL{Scheme: "https", Host: host}), outbound.OriginOf(&url.URL{Scheme: "http", Host: host})
+	if d.guard.Check(plain) == nil && d.guard.Check(secure) != nil {
+		return plain
+	}
+	return secure
 }

@@ -36,6 +36,13 @@ type Action interface {
 	Act(ctx context.Context, arguments json.RawMessage, draft *revision.Draft) error
 }
 
+// Standing is an Action that takes part without a key in the group's intents, and
+// after those that have one. Its intent has no name, and it is left out unless it Has that.
+type Standing interface {
+	Action
+	Standing()
+}
+
 // Check judges the objects after the last action. It runs for every group,
 // whatever its intents select, and may add to the draft's holds.
 type Check interface {

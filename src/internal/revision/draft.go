@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"emco/src/internal/patch"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/internal/workload"
@@ -49,6 +50,14 @@ type ClusterDraft struct {
 	Objects []*Object
 	// Hooks are in the order in which they run. Actions leave them alone.
 	Hooks []*Object
+	// Patches are applied in this order. Clusters share them, as they do objects.
+	Patches []*Patch
+}
+
+// Patch is an app's patch of objects that the deployment has not made.
+type Patch struct {
+	App string
+	patch.Live
 }
 
 // Object is a manifest with its place. Clusters share objects, so to change

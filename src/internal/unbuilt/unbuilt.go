@@ -15,8 +15,6 @@ var features = []struct {
 }{
 	{"services", []string{tree.ProjectPath + "/services"}},
 	{"cloning of groups", []string{tree.GroupPath + "/clone"}},
-	{"generic actions (gac)", []string{tree.GroupPath + "/generic-k8s-intents"}},
-	{"traffic policy (dtc)", []string{tree.GroupPath + "/traffic-group-intents"}},
 	{"hardware platform awareness (hpa)", []string{tree.GroupPath + "/hpa-intents"}},
 	{"service function chains (sfc)", []string{tree.GroupPath + "/network-chains", networkIntentPath + "/network-chains"}},
 	{"clients of service function chains (sfcclient)", []string{tree.GroupPath + "/sfc-clients", networkIntentPath + "/sfc-clients"}},

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"emco/src/dtc/recommend"
 	"emco/src/internal/chart"
 	"emco/src/internal/dialect"
 	"emco/src/internal/httplimit"
@@ -51,6 +52,10 @@ type options struct {
 	allowLocal     bool
 	chartHosts     []string
 	chartLogins    string
+	webhookHosts   []string
+	webhookTimeout time.Duration
+	valueHosts     []string
+	flows          recommend.Options
 	keepRevisions  int
 	hookTimeout    time.Duration
 	renewAfter     time.Duration
@@ -92,6 +97,11 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&o.hookTimeout, "hook-timeout", 5*time.Minute, "limit on the time that one Helm hook takes")
 	flags.StringSliceVar(&o.chartHosts, "chart-hosts", nil, "hosts that charts may be fetched from, as a comma list of HOST, HOST:PORT or http://HOST:PORT (default none)")
 	flags.StringVar(&o.chartLogins, "chart-credentials", "", "Docker-style config file with logins for the --chart-hosts")
+	flags.StringSliceVar(&o.webhookHosts, "webhook-hosts", nil, "hosts that webhooks may be on, spelled as --chart-hosts (default none)")
+	flags.DurationVar(&o.webhookTimeout, "webhook-timeout", 10*time.Second, "limit on the time that one call to a webhook takes")
+	flags.StringSliceVar(&o.valueHosts, "patch-value-hosts", nil, "hosts that a patch may fetch a $(URL)$ from, spelled as --chart-hosts (default none)")
+	flags.StringVar(&o.flows.ClickHouse, "clickhouse-url", "", "HTTP interface of the ClickHouse that has Antrea's flows, as http(s)://HOST:PORT[/DATABASE]")
+	flags.StringVar(&o.flows.LoginFile, "clickhouse-login-file", "", "file with USER:PASSWORD for ClickHouse")
 	flags.DurationVar(&o.renewAfter, "renew-certificates-after", 30*24*time.Hour, "age at which a logical cloud's certificates are renewed, unless two thirds of their life are over sooner")
 	flags.IntVar(&o.keepRevisions, "keep-revisions", 20, "how many revisions a group keeps, besides those still on a cluster and the last good one")
 	flags.DurationVar(&o.arrival.Header, "header-timeout", 10*time.Second, "limit on the time that a request's headers take to arrive")
@@ -128,8 +138,8 @@ func (o *options) complete(listenGiven bool) error {
 	if _, err := dialect.Parse(string(o.dialect)); err != nil {
 		return fmt.Errorf("--dialect %w", err)
 	}
-	if o.hookTimeout <= 0 || o.renewAfter <= 0 {
-		return errors.New("--hook-timeout and --renew-certificates-after must be above zero")
+	if min(o.hookTimeout, o.webhookTimeout, o.renewAfter) <= 0 {
+		return errors.New("--hook-timeout, --webhook-timeout and --renew-certificates-after must be above zero")
 	}
 	if o.keepRevisions < 1 {
 		return errors.New("--keep-revisions must be at least 1")

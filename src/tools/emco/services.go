@@ -8,10 +8,14 @@ import (
 
 	"emco/src/clm"
 	"emco/src/dcm"
+	"emco/src/dtc"
+	"emco/src/dtc/recommend"
+	"emco/src/gac"
 	"emco/src/internal/chart"
 	"emco/src/internal/chartsource"
 	"emco/src/internal/deployment"
 	"emco/src/internal/kubeconfig"
+	"emco/src/internal/outbound"
 	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
@@ -23,7 +27,7 @@ import (
 )
 
 // serviceNames is the order in which the services start.
-var serviceNames = []string{"rsync", "clm", "dcm", "ncm", "ovnaction", "orchestrator"}
+var serviceNames = []string{"rsync", "clm", "dcm", "ncm", "ovnaction", "gac", "dtc", "orchestrator"}
 
 // service is what one service adds to a process.
 type service struct {
@@ -39,13 +43,27 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 	if err != nil {
 		return nil, err
 	}
+	webhooks, err := outbound.NewGuard("--webhook-hosts", o.webhookHosts)
+	if err != nil {
+		return nil, err
+	}
+	values, err := outbound.NewGuard("--patch-value-hosts", o.valueHosts)
+	if err != nil {
+		return nil, err
+	}
+	recommendations, err := recommend.New(db, o.flows)
+	if err != nil {
+		return nil, err
+	}
 	policy := kubeconfig.Policy{AllowLocal: o.allowLocal}
 	deployments := deployment.NewManager(db, client, o.keepRevisions)
 	clusters := clm.New(db, deployments, policy)
 	clouds := dcm.New(db, deployments, clusters, policy, o.renewAfter)
 	networks := ncm.New(db, deployments, clusters)
 	interfaces := ovnaction.New(db, networks, clusters)
-	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces})
+	actions, traffic := gac.New(db, clusters, values), dtc.New(db, clusters)
+	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces, actions, traffic, recommendations},
+		orchestrator.Webhooks{Guard: webhooks, Timeout: o.webhookTimeout})
 
 	// One pair of loops serves all the services that own deployments.
 	deliver := sync.OnceValue(func() error {
@@ -60,11 +78,22 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 		}
 	}
 	table := map[string]service{
-		"rsync":        {start: func() error { return p.startRsync(o, db, clouds, policy) }},
-		"clm":          {declare: clusters.Declare},
-		"dcm":          {declare: clouds.Declare, start: deliverWith(clouds.Run)},
-		"ncm":          {declare: networks.Declare, start: deliver},
-		"ovnaction":    {declare: interfaces.Declare},
+		"rsync":     {start: func() error { return p.startRsync(o, db, clouds, policy) }},
+		"clm":       {declare: clusters.Declare},
+		"dcm":       {declare: clouds.Declare, start: deliverWith(clouds.Run)},
+		"ncm":       {declare: networks.Declare, start: deliver},
+		"ovnaction": {declare: interfaces.Declare},
+		"gac":       {declare: actions.Declare},
+		"dtc": {
+			declare: func(routes resource.Routes) {
+				traffic.Declare(routes)
+				recommendations.Declare(routes)
+			},
+			start: func() error {
+				p.loop(recommendations.Run)
+				return nil
+			},
+		},
 		"orchestrator": {declare: groups.Declare, start: deliverWith(groups.Run)},
 	}
 
