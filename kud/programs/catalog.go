@@ -47,5 +47,6 @@ var catalog = map[string]program{
 		version:   regexp.MustCompile(`has version v?2\.`),
 		advice:    "golangci-lint 2.12",
 	},
-	"buf": {condaSpec: "buf", advice: "buf"},
+	"python3": {condaSpec: "python=3.12", advice: "Python 3"},
+	"buf":     {condaSpec: "buf", advice: "buf"},
 }

@@ -6,28 +6,50 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"emco/src/internal/fault"
 	"emco/src/internal/plugin"
 	"emco/src/internal/revision"
 	"emco/src/internal/tree"
+	"emco/src/internal/webhook"
 )
 
 // placementKey is the key in a group's intents that is not a controller.
 const placementKey = "genericPlacementIntent"
 
 // selection is one controller that a group's intents ask for.
-type selection struct{ key, intent string }
+type selection struct {
+	key, intent string
+	// registered is nil for a built-in that nobody has registered.
+	registered *controllerSpec
+}
 
-// actionCall is one plugin's turn, with its frozen intent.
+func (s selection) priority() int {
+	if s.registered == nil {
+		return 0
+	}
+	return s.registered.Priority
+}
+
+func (s selection) isWebhook(kind string) bool {
+	return s.registered != nil && s.registered.URL != "" && strings.EqualFold(s.registered.Type, kind)
+}
+
+func (s selection) call() webhook.Call {
+	return webhook.Call{Controller: s.key, URL: s.registered.URL, Intent: s.intent}
+}
+
+// actionCall is the turn of one plugin, with its frozen intent, or else of a webhook.
 type actionCall struct {
 	Plugin    string          `json:"plugin"`
 	Intent    string          `json:"intent"`
-	Priority  int             `json:"priority"`
 	Arguments json.RawMessage `json:"arguments"`
+	Webhook   *webhook.Call   `json:"webhook,omitempty"`
 }
 
-// readIntentSets returns the placement intent and the controllers of a group.
+// readIntentSets returns the placement intent and the controllers of a group,
+// lowest priority number first.
 func (s *Service) readIntentSets(ctx context.Context, name tree.Group) (placementIntent string, selected []selection, err error) {
 	docs, err := intentSets.Docs(ctx, s.db, name.Key())
 	if err != nil {
@@ -38,7 +60,9 @@ func (s *Service) readIntentSets(ctx context.Context, name tree.Group) (placemen
 			switch value := doc.Spec.Intent[key]; {
 			case value == "": // a GUI's way to leave it out
 			case !strings.EqualFold(key, placementKey):
-				selected = append(selected, selection{key, value})
+				if !slices.ContainsFunc(selected, func(other selection) bool { return other.key == key && other.intent == value }) {
+					selected = append(selected, selection{key: key, intent: value})
+				}
 			case placementIntent == "":
 				placementIntent = value
 			case placementIntent != value:
@@ -49,12 +73,27 @@ func (s *Service) readIntentSets(ctx context.Context, name tree.Group) (placemen
 	if placementIntent == "" {
 		return "", nil, fault.Invalid.Errorf("the group has no intents object with the key %s", placementKey)
 	}
+	for i, sel := range selected {
+		if item, err := controllers.Get(ctx, s.db, controllers.Key("", sel.key)); err == nil {
+			selected[i].registered = &item.Doc.Spec
+		} else if !fault.NotFound.Is(err) {
+			return "", nil, err
+		}
+	}
+	slices.SortStableFunc(selected, func(a, b selection) int { return a.priority() - b.priority() })
 	return placementIntent, selected, nil
 }
 
-// freezeActions resolves the selected controllers, lowest priority number first.
+// freezeActions resolves the selected controllers that act.
 func (s *Service) freezeActions(ctx context.Context, name tree.Group, clusters []tree.Cluster, selected []selection, previous []actionCall) (calls []actionCall, err error) {
 	for _, sel := range selected {
+		switch {
+		case sel.isWebhook(placementType):
+			continue
+		case sel.isWebhook(actionType):
+			calls = append(calls, actionCall{Webhook: new(sel.call())})
+			continue
+		}
 		intent := plugin.Intent{Group: name, Name: sel.intent, Clusters: clusters}
 		action, err := s.resolve(ctx, sel.key, intent)
 		if err != nil {
@@ -65,8 +104,8 @@ func (s *Service) freezeActions(ctx context.Context, name tree.Group, clusters [
 		if slices.ContainsFunc(calls, same) {
 			continue
 		}
-		if call.Priority, err = s.priority(ctx, sel.key); err != nil {
-			return nil, err
+		if sel.registered != nil && sel.registered.Type != actionType {
+			fault.Warn(ctx, "controller %q is registered with the type %q, but runs as an action", sel.key, sel.registered.Type)
 		}
 		if i := slices.IndexFunc(previous, same); i >= 0 {
 			call.Arguments = previous[i].Arguments
@@ -76,7 +115,6 @@ func (s *Service) freezeActions(ctx context.Context, name tree.Group, clusters [
 		}
 		calls = append(calls, call)
 	}
-	slices.SortStableFunc(calls, func(a, b actionCall) int { return a.Priority - b.Priority })
 	standing, err := s.freezeStanding(ctx, plugin.Intent{Group: name, Clusters: clusters})
 	return append(calls, standing...), err
 }
@@ -116,7 +154,7 @@ func (s *Service) resolve(ctx context.Context, key string, intent plugin.Intent)
 	if named != nil {
 		return nil, fault.Invalid.Errorf("the group's intents name the %s intent %q, which does not exist", key, intent.Name)
 	}
-	return nil, fault.Invalid.Errorf("the key %q in the group's intents is none of the controllers %s, and none of them has an intent %q in this group",
+	return nil, fault.Invalid.Errorf("the key %q in the group's intents is none of the controllers %s, and none of them has an intent %q in this group; nor is it a registered webhook",
 		key, strings.Join(names, ", "), intent.Name)
 }
 
@@ -129,23 +167,22 @@ func (s *Service) action(name string) plugin.Action {
 	return nil
 }
 
-// priority is that of the key's registration, which a built-in need not have.
-func (s *Service) priority(ctx context.Context, key string) (int, error) {
-	item, err := controllers.Get(ctx, s.db, controllers.Key("", key))
-	if fault.NotFound.Is(err) {
-		return 0, nil
-	}
-	if kind := item.Doc.Spec.Type; err == nil && kind != "action" {
-		fault.Warn(ctx, "controller %q is registered with the type %q, but runs as an action", key, kind)
-	}
-	return item.Doc.Spec.Priority, err
-}
-
-func (s *Service) act(ctx context.Context, calls []actionCall, draft *revision.Draft) error {
-	for _, call := range calls {
-		if err := s.action(call.Plugin).Act(ctx, call.Arguments, draft); err != nil {
+// act runs the actions, and gives the frozen clusters what they have in wanted.
+// Built-ins see those too, so that an intent for them alone is no mistake, but
+// only up to the first webhook, which need not give the same answer twice.
+func (s *Service) act(ctx context.Context, name tree.Group, in inputs, draft *revision.Draft, wanted revision.Content, frozen func(tree.Cluster) bool) (err error) {
+	keep := sync.OnceFunc(func() { draft.Keep(wanted, frozen) })
+	for _, call := range in.Actions {
+		if call.Webhook == nil {
+			err = s.action(call.Plugin).Act(ctx, call.Arguments, draft)
+		} else {
+			keep()
+			err = actByWebhook(ctx, s.webhooks, *call.Webhook, subjectOf(ctx, name, in), draft)
+		}
+		if err != nil {
 			return err
 		}
 	}
+	keep()
 	return nil
 }

@@ -1,6 +1,17 @@
 package orchestrator
 
-import "emco/src/internal/resource"
+import (
+	"context"
+	"strings"
+
+	"emco/src/internal/resource"
+)
+
+// The types of controller.
+const (
+	placementType = "placement"
+	actionType    = "action"
+)
 
 type controller = resource.Object[controllerSpec]
 
@@ -10,6 +21,8 @@ type controllerSpec struct {
 	Port     int    `json:"port"`
 	Type     string `json:"type"`
 	Priority int    `json:"priority"`
+	// URL makes it a webhook.
+	URL string `json:"url,omitempty"`
 }
 
 var controllers = resource.Kind[controller]{
@@ -19,7 +32,25 @@ var controllers = resource.Kind[controller]{
 		r.Range("spec.port", c.Spec.Port, 0, 50000)
 		r.Text("spec.type", c.Spec.Type, 48)
 		r.Range("spec.priority", c.Spec.Priority, 0, 100)
+		if c.Spec.URL == "" {
+			return
+		}
+		r.OneOf("spec.type", c.Spec.Type, placementType, actionType)
+		if strings.EqualFold(c.Metadata.Name, placementKey) {
+			r.Failf("metadata.name", "%s is a key of its own in a group's intents, and cannot select a webhook", placementKey)
+		}
 	},
+}
+
+// beforeController keeps webhooks on the allowed hosts.
+func (s *Service) beforeController(_ context.Context, c resource.Change[controller]) error {
+	var rules resource.Rules
+	if address := c.New.Spec.URL; address != "" {
+		if err := s.webhooks.Check(address); err != nil {
+			rules.Failf("spec.url", "%v", err)
+		}
+	}
+	return rules.Err()
 }
 
 // trafficControllers are stored because users' files register them.
@@ -31,7 +62,10 @@ var trafficControllers = resource.Kind[controller]{
 		}
 		r.Text("spec.host", c.Spec.Host, resource.MaxName)
 		r.Range("spec.port", c.Spec.Port, 1, 65535)
-		r.OneOf("spec.type", c.Spec.Type, "action")
+		r.OneOf("spec.type", c.Spec.Type, actionType)
 		r.Range("spec.priority", c.Spec.Priority, 1, 100)
+		if c.Spec.URL != "" {
+			r.Failf("spec.url", "would never be called: register a webhook at /v2/controllers")
+		}
 	},
 }

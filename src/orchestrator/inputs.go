@@ -14,6 +14,7 @@ import (
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
+	"emco/src/internal/webhook"
 )
 
 // maxRelease is Helm's limit on the length of a release name.
@@ -21,14 +22,15 @@ const maxRelease = 53
 
 // inputs is everything that a revision was made from.
 type inputs struct {
-	CompositeProfile string       `json:"compositeProfile"`
-	Cloud            string       `json:"logicalCloud"`
-	Namespace        string       `json:"namespace"`
-	Tenant           store.Key    `json:"tenant,omitempty"`
-	Release          string       `json:"release"`
-	ReportDrift      bool         `json:"reportDrift,omitempty"`
-	Apps             []appInputs  `json:"apps"`
-	Actions          []actionCall `json:"actions,omitempty"`
+	CompositeProfile string         `json:"compositeProfile"`
+	Cloud            string         `json:"logicalCloud"`
+	Namespace        string         `json:"namespace"`
+	Tenant           store.Key      `json:"tenant,omitempty"`
+	Release          string         `json:"release"`
+	ReportDrift      bool           `json:"reportDrift,omitempty"`
+	Apps             []appInputs    `json:"apps"`
+	Filters          []webhook.Call `json:"filters,omitempty"`
+	Actions          []actionCall   `json:"actions,omitempty"`
 }
 
 type appInputs struct {
@@ -74,8 +76,7 @@ func (in inputs) clusters() (clusters []tree.Cluster) {
 	for _, app := range in.Apps {
 		clusters = append(clusters, app.Clusters...)
 	}
-	slices.SortFunc(clusters, tree.Cluster.Compare)
-	return slices.Compact(clusters)
+	return sortedClusters(clusters)
 }
 
 // inputsOf reads the inputs of a stored revision. Those of none are blank.
@@ -114,7 +115,11 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 	if err != nil {
 		return in, err
 	}
-	if err := s.readPlacement(ctx, name, placementName, reach.Clusters, &in); err != nil {
+	if err := s.readPlacement(ctx, name, placementName, &in); err != nil {
+		return in, err
+	}
+	in.Filters = freezeFilters(selected)
+	if err := s.place(ctx, name, reach.Clusters, &in); err != nil {
 		return in, err
 	}
 	in.Actions, err = s.freezeActions(ctx, name, in.clusters(), selected, previous.Actions)
@@ -160,7 +165,7 @@ func (s *Service) readApps(ctx context.Context, name tree.Group, spec groupSpec,
 	return nil
 }
 
-func (s *Service) readPlacement(ctx context.Context, name tree.Group, intent string, members []tree.Cluster, in *inputs) error {
+func (s *Service) readPlacement(ctx context.Context, name tree.Group, intent string, in *inputs) error {
 	items, err := childrenOf(ctx, s.db, placementIntents, placementIntents.Key(name.Key(), intent), appIntents)
 	if err != nil {
 		return err
@@ -170,17 +175,9 @@ func (s *Service) readPlacement(ctx context.Context, name tree.Group, intent str
 			app.Placement = append(app.Placement, item.Doc.Spec.Intent)
 		}
 	}
-	p := placer{labels: s.labels, cloud: in.Cloud, members: map[tree.Cluster]bool{}}
-	for _, cluster := range members {
-		p.members[cluster] = true
-	}
-	for i := range in.Apps {
-		app := &in.Apps[i]
+	for _, app := range in.Apps {
 		if len(app.Placement) == 0 {
 			return fault.Invalid.Errorf("app %q has no app intent in the generic placement intent %q", app.Name, intent)
-		}
-		if app.Clusters, err = p.place(ctx, app.Name, app.Placement); err != nil {
-			return err
 		}
 	}
 	return nil

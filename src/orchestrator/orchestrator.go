@@ -75,7 +75,7 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, placementIntents, plain{})
 	resource.Serve(routes, appIntents, resource.Hooks[appIntent]{Query: s.queryAppIntents}).
 		With(byApp...).Or(openapi.ShapeOf[appIntentSpec]())
-	resource.Serve(routes, controllers, resource.Hooks[controller]{})
+	resource.Serve(routes, controllers, resource.Hooks[controller]{BeforeWrite: s.beforeController})
 	resource.Serve(routes, trafficControllers, resource.Hooks[controller]{})
 
 	routes.Action(http.MethodPost, tree.GroupPath, "approve", s.transition(approve)).
@@ -88,10 +88,10 @@ func (s *Service) Declare(routes resource.Routes) {
 		Does("Hand the deployment to another group").Takes(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusAccepted)
 	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback).
 		Does("Deliver an earlier revision").Takes(openapi.ShapeOf[request[rollbackSpec]]()).Answers(http.StatusAccepted)
-	routes.Action(http.MethodPost, tree.GroupPath, "plan", s.plan).
+	routes.Action(http.MethodPost, tree.GroupPath, "plan", dryRun(s.plan)).
 		Does("Show what an update or a migration would change").
 		MayTake(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusOK, openapi.ShapeOf[preview.Reply]())
-	routes.Action(http.MethodPost, tree.GroupPath, "rbac", s.roles).
+	routes.Action(http.MethodPost, tree.GroupPath, "rbac", dryRun(s.roles)).
 		Does("Give the smallest roles that the group needs on its clusters").
 		MayTake(openapi.ShapeOf[rbac.Request]()).Answers(http.StatusOK, openapi.ShapeOf[rbac.Reply]())
 	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions).

@@ -44,6 +44,7 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 }
 
 // build is the pipeline from the frozen inputs on. base is what all apps' renderers share.
+// The clusters that it calls frozen keep the lists and holds of l's wanted revision.
 func (s *Service) build(ctx context.Context, name tree.Group, in, previous inputs, base renderer, l *deployment.Lifecycle) (*made, error) {
 	cloud := tree.Cloud{Project: name.Project, Name: in.Cloud}
 	draft := &revision.Draft{
@@ -61,7 +62,11 @@ func (s *Service) build(ctx context.Context, name tree.Group, in, previous input
 	if err := s.distribute(ctx, in, draft); err != nil {
 		return nil, err
 	}
-	if err := s.act(ctx, in.Actions, draft); err != nil {
+	wanted, err := s.deployments.Revisions.Content(ctx, l.Wanted())
+	if err != nil {
+		return nil, err
+	}
+	if err := s.act(ctx, name, in, draft, wanted, base.frozen); err != nil {
 		return nil, err
 	}
 	if err := draft.Deduplicate(ctx); err != nil {
@@ -70,7 +75,6 @@ func (s *Service) build(ctx context.Context, name tree.Group, in, previous input
 	if err := s.check(ctx, draft); err != nil {
 		return nil, err
 	}
-	var err error
 	if draft.Inputs, err = json.Marshal(in); err != nil {
 		return nil, err
 	}

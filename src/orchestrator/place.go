@@ -8,68 +8,67 @@ import (
 	"emco/src/internal/tree"
 )
 
-// placer turns placement intents into clusters of one logical cloud.
-type placer struct {
-	labels  Labels
-	cloud   string
-	members map[tree.Cluster]bool
+// candidates are where one app may go. All lists are sorted, and no set is empty.
+type candidates struct {
+	app string
+	// fixed all get the app, and so does one of each of the sets.
+	fixed []tree.Cluster
+	sets  [][]tree.Cluster
 }
 
-// place returns the clusters of an app, sorted.
-func (p placer) place(ctx context.Context, app string, intents []placement) ([]tree.Cluster, error) {
-	var chosen []tree.Cluster
-	var sets [][]selector
-	for _, intent := range intents {
-		sets = append(sets, intent.AnyOf)
-		for _, t := range intent.AllOf {
-			if len(t.AnyOf) > 0 {
-				sets = append(sets, t.AnyOf)
-				continue
-			}
-			clusters, err := p.expand(ctx, t.selector)
-			if err != nil {
-				return nil, err
-			}
-			if i := slices.IndexFunc(clusters, p.outside); i >= 0 {
-				return nil, fault.Invalid.Errorf("app %q is placed on the cluster %s, which is not in the logical cloud %q", app, clusters[i], p.cloud)
-			}
-			chosen = append(chosen, clusters...)
-		}
+// place gives each app its clusters among the members of the logical cloud. Of
+// the intents it reads only those in in, so it can run again on a revision's inputs.
+func (s *Service) place(ctx context.Context, name tree.Group, members []tree.Cluster, in *inputs) error {
+	apps, err := s.expand(ctx, members, *in)
+	if err != nil {
+		return err
 	}
-	for _, set := range sets {
-		candidates, err := p.expand(ctx, set...)
-		if err != nil {
-			return nil, err
-		}
-		if candidates = slices.DeleteFunc(candidates, p.outside); len(candidates) > 0 {
-			chosen = append(chosen, slices.MinFunc(candidates, tree.Cluster.Compare))
-		} else if len(set) > 0 {
-			fault.Warn(ctx, "an anyOf of app %q matches no cluster of the logical cloud %q", app, p.cloud)
-		}
+	if err := s.filterByWebhooks(ctx, name, *in, apps); err != nil {
+		return err
 	}
-	if len(chosen) == 0 {
-		return nil, fault.Invalid.Errorf("the placement of app %q matches no cluster of the logical cloud %q", app, p.cloud)
+	for i, app := range apps {
+		in.Apps[i].Clusters = app.cut()
 	}
-	slices.SortFunc(chosen, tree.Cluster.Compare)
-	return slices.Compact(chosen), nil
+	return nil
 }
 
-func (p placer) outside(cluster tree.Cluster) bool { return !p.members[cluster] }
+// all returns each candidate once, sorted.
+func (c candidates) all() []tree.Cluster {
+	return sortedClusters(append(slices.Concat(c.sets...), c.fixed...))
+}
 
-func (p placer) expand(ctx context.Context, selectors ...selector) (clusters []tree.Cluster, err error) {
-	for _, s := range selectors {
-		if s.Cluster != "" {
-			clusters = append(clusters, tree.Cluster{Provider: s.Provider, Name: s.Cluster})
-			continue
+// filter drops the candidates that are not kept, and fails if that is all. by
+// names the filter to the user.
+func (c *candidates) filter(ctx context.Context, by string, keep func(tree.Cluster) bool) error {
+	dropped := func(cluster tree.Cluster) bool { return !keep(cluster) }
+	c.fixed = slices.DeleteFunc(c.fixed, dropped)
+	before := c.sets
+	c.sets = nil
+	for _, set := range before {
+		if set = slices.DeleteFunc(set, dropped); len(set) > 0 {
+			c.sets = append(c.sets, set)
 		}
-		labelled, err := p.labels.Labelled(ctx, s.Provider, s.Label)
-		if err != nil {
-			return nil, err
-		}
-		if len(labelled) == 0 {
-			fault.Warn(ctx, "no cluster of the provider %q has the label %q", s.Provider, s.Label)
-		}
-		clusters = append(clusters, labelled...)
 	}
-	return clusters, nil
+	if len(c.fixed)+len(c.sets) == 0 {
+		return fault.Invalid.Errorf("%s leaves app %q no cluster", by, c.app)
+	}
+	if len(c.sets) < len(before) {
+		fault.Warn(ctx, "%s leaves an anyOf of app %q no cluster", by, c.app)
+	}
+	return nil
+}
+
+// cut returns the fixed clusters and the first of each set, sorted.
+func (c candidates) cut() []tree.Cluster {
+	chosen := slices.Clone(c.fixed)
+	for _, set := range c.sets {
+		chosen = append(chosen, set[0])
+	}
+	return sortedClusters(chosen)
+}
+
+// sortedClusters sorts in place, and leaves each cluster once.
+func sortedClusters(clusters []tree.Cluster) []tree.Cluster {
+	slices.SortFunc(clusters, tree.Cluster.Compare)
+	return slices.Compact(clusters)
 }

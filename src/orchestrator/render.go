@@ -70,7 +70,8 @@ type renderer struct {
 	asker    *asker
 	// installed is as deployment.Manager.Installed gives it.
 	installed map[tree.Cluster][]string
-	// frozen reports the clusters whose render must stay, whatever they would answer.
+	// frozen reports the clusters that keep all they have, whatever they or a webhook
+	// would answer. The same apps must be placed on them as before.
 	frozen func(tree.Cluster) bool
 	// postponed has the clusters that are to go on waiting, with their reasons.
 	postponed map[tree.Cluster]string

@@ -40,6 +40,8 @@ type Draft struct {
 	// that may not be stored yet.
 	Uses     []store.BlobID
 	Attached map[store.BlobID][]byte
+
+	kept kept
 }
 
 // ClusterDraft is a draft's share for one cluster.

@@ -60,6 +60,7 @@ func (d *Draft) Seal(ctx context.Context, name func([]byte) store.BlobID) (*Seal
 		content.Targets = append(content.Targets, Target{Cluster: cluster, Namespace: d.Namespace, Waiting: new(d.Waiting[cluster])})
 		content.Holds = append(content.Holds, Hold{Key: cluster.Key()})
 	}
+	d.kept.addTo(&content)
 	slices.SortFunc(content.Targets, func(a, b Target) int { return a.Cluster.Compare(b.Cluster) })
 	id, err := s.add(json.Marshal(content))
 	return &Sealed{ID: id, Content: content, Blobs: s.blobs}, err

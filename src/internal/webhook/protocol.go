@@ -1,0 +1,96 @@
+// Package webhook calls controllers that run elsewhere, in the JSON that
+// docs/webhooks.md describes. It hands on only replies that keep to that.
+package webhook
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"emco/src/internal/tree"
+)
+
+// Version is the apiVersion of requests and replies.
+const Version = "webhook.emco/v1"
+
+// Type begins each request and reply.
+type Type struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+// Subject is the deployment that a call is about.
+type Subject struct {
+	Project      string `json:"project"`
+	CompositeApp string `json:"compositeApp"`
+	Version      string `json:"compositeAppVersion"`
+	Group        string `json:"deploymentIntentGroup"`
+	Cloud        string `json:"logicalCloud"`
+	// Namespace receives the objects that state none.
+	Namespace string `json:"namespace"`
+	// DryRun is set if nothing will be delivered.
+	DryRun bool `json:"dryRun"`
+}
+
+// Request is what both kinds of request have.
+type Request struct {
+	Type
+	Controller string `json:"controller"`
+	Intent     string `json:"intent"`
+	Subject
+}
+
+// Reply is what both kinds of reply have.
+type Reply struct {
+	Type
+	// Refusal fails the user's request with this text.
+	Refusal  *string  `json:"refusal,omitzero"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// PlacementRequest offers clusters.
+type PlacementRequest struct {
+	Request
+	Apps []App `json:"apps"`
+}
+
+// PlacementReply has each app of the request, with the clusters to keep.
+type PlacementReply struct {
+	Reply
+	Apps []App `json:"apps"`
+}
+
+// App is an app with its candidate clusters.
+type App struct {
+	Name     string         `json:"name"`
+	Clusters []tree.Cluster `json:"clusters"`
+	// AllOf are those that get the app if they are kept, and AnyOf the sets of
+	// which one does. Neither is read from a reply.
+	AllOf []tree.Cluster   `json:"allOf"`
+	AnyOf [][]tree.Cluster `json:"anyOf"`
+}
+
+// ActionRequest offers objects.
+type ActionRequest struct {
+	Request
+	Targets []Target `json:"targets"`
+}
+
+// ActionReply has each cluster of the request once, in any grouping, with all
+// the objects that it is to have.
+type ActionReply struct {
+	Reply
+	Targets []Target `json:"targets"`
+}
+
+// Target is clusters that have the same objects.
+type Target struct {
+	Clusters []tree.Cluster `json:"clusters"`
+	// Apps are those that are placed on them. It is not read from a reply.
+	Apps    []string `json:"apps"`
+	Objects []Object `json:"objects"`
+}
+
+// Object is a manifest of an app.
+type Object struct {
+	App      string         `json:"app"`
+	Manifest jsontext.Value `json:"manifest"`
+}

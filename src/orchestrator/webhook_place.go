@@ -1,0 +1,40 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/webhook"
+)
+
+// freezeFilters returns the calls of the selected placement webhooks.
+func freezeFilters(selected []selection) (calls []webhook.Call) {
+	for _, sel := range selected {
+		if sel.isWebhook(placementType) {
+			calls = append(calls, sel.call())
+		}
+	}
+	return calls
+}
+
+// filterByWebhooks offers each placement webhook what those before it have left.
+func (s *Service) filterByWebhooks(ctx context.Context, name tree.Group, in inputs, apps []candidates) error {
+	for _, call := range in.Filters {
+		offer := make([]webhook.App, len(apps))
+		for i, c := range apps {
+			offer[i] = webhook.App{Name: c.app, Clusters: c.all(), AllOf: c.fixed, AnyOf: c.sets}
+		}
+		kept, err := s.webhooks.Place(ctx, call, subjectOf(ctx, name, in), offer)
+		if err != nil {
+			return err
+		}
+		for i, c := range apps {
+			keep := func(cluster tree.Cluster) bool { return kept[c.app][cluster] }
+			if err := apps[i].filter(ctx, fmt.Sprintf("webhook %q", call.Controller), keep); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
