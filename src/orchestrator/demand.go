@@ -28,6 +28,8 @@ type demand struct {
 	targets       []revision.Target
 	lookups       []chart.Question
 	unnamedCreate bool
+	// patched are the kinds and namespaces that selectors look in.
+	patched []demanded
 
 	// derive fills in the rest. namespaces are those that the charts ship.
 	served     map[schema.GroupKind]servedKind
@@ -73,6 +75,11 @@ func (d *demand) derive(ctx context.Context, deployments *deployment.Manager) er
 			}
 		}
 	}
+	for _, o := range d.patched {
+		if target, known := d.target(o.GroupVersionKind().GroupKind(), o.Namespace, ""); known {
+			d.rights.Allow(target, "get", "list", "watch", "patch")
+		}
+	}
 	for _, q := range d.lookups {
 		kind := schema.FromAPIVersionAndKind(q.APIVersion, q.Kind).GroupKind()
 		switch target, known := d.target(kind, q.Namespace, q.Name); {
@@ -106,6 +113,15 @@ func (d *demand) objects(ctx context.Context) (objects []demanded, err error) {
 				add(h.Entry, true)
 			}
 		}
+		patches, err := d.revisions.Patches(ctx, list)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range patches {
+			for _, namespace := range p.Selector.Namespaces(target.Namespace) {
+				d.patched = append(d.patched, demanded{Entry: revision.Entry{APIVersion: p.APIVersion, Kind: p.Kind, Namespace: namespace}})
+			}
+		}
 	}
 	return objects, nil
 }
@@ -116,6 +132,9 @@ func (d *demand) discover(ctx context.Context, deployments *deployment.Manager, 
 	used := map[schema.GroupVersionKind]bool{}
 	for _, q := range d.lookups {
 		used[schema.FromAPIVersionAndKind(q.APIVersion, q.Kind)] = true
+	}
+	for _, o := range d.patched {
+		used[o.GroupVersionKind()] = true
 	}
 	for _, o := range objects {
 		if used[o.GroupVersionKind()] = true; o.GroupVersionKind().GroupKind() != revision.CRD {

@@ -75,6 +75,7 @@ var (
 	previewActions = map[rsyncpb.Change_Action]preview.Action{
 		rsyncpb.Change_ACTION_CREATE: preview.Create, rsyncpb.Change_ACTION_CHANGE: preview.Modify, rsyncpb.Change_ACTION_REPLACE: preview.Replace,
 		rsyncpb.Change_ACTION_DELETE: preview.Delete, rsyncpb.Change_ACTION_KEEP: preview.Keep, rsyncpb.Change_ACTION_RUN_HOOK: preview.Run,
+		rsyncpb.Change_ACTION_PATCH: preview.Patch, rsyncpb.Change_ACTION_MATCH: preview.Match, rsyncpb.Change_ACTION_RESTORE: preview.Restore,
 	}
 	previewRestarts = map[rsyncpb.Change_Restart]preview.Restart{
 		rsyncpb.Change_RESTART_ROLLING: preview.Rolling, rsyncpb.Change_RESTART_STOP_FIRST: preview.StopFirst, rsyncpb.Change_RESTART_END: preview.End,

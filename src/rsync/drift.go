@@ -30,12 +30,17 @@ type vigil struct {
 	// suspects are to be examined, and closed were examined in the given state.
 	suspects, closed map[plan.ID]health.Trace
 	written          time.Time
+	// stirring is set when objects that patches may match have changed. The next audit makes that stirred, which is work.
+	stirring, stirred bool
 }
 
 // noticed hears that an object has changed, or with a blank id that any may have.
 func (e *engine) noticed(cluster tree.Cluster, id plan.ID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if id.Name == "" && id.Kind != "" {
+		e.stir(cluster, id.Kind)
+	}
 	for _, u := range e.holders[cluster][id] {
 		e.schedule(u)
 	}
@@ -64,7 +69,7 @@ func (e *engine) recall(u *unit) {
 			u.suspect(id, health.Trace{})
 		}
 	}
-	if len(u.ledger.Inventory.Items) > 0 {
+	if u.stirring = !u.ledger.Patched.Blank(); u.stirring || len(u.ledger.Inventory.Items) > 0 {
 		e.schedule(u)
 	}
 }
@@ -109,7 +114,8 @@ func (e *engine) audit(u *unit) {
 	if lagging {
 		e.schedule(u)
 	}
-	if len(u.suspects) > known {
+	if u.stirring || len(u.suspects) > known {
+		u.stirring, u.stirred = false, u.stirred || u.stirring
 		e.kick(u)
 	}
 }

@@ -2,6 +2,7 @@ package rsync
 
 import (
 	"context"
+	"crypto/cipher"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type engine struct {
 	bodies      *kube.Bodies
 	health      *health.Hub
 	hookTimeout time.Duration
+	// cipher guards the values that patches have replaced.
+	cipher cipher.AEAD
 
 	mu          sync.Mutex
 	shards      [shardCount]*shard
@@ -102,7 +105,7 @@ func (u *unit) due() bool {
 	if u.discarded {
 		return !u.ledger.blank() && !u.shard.leaving
 	}
-	return !u.paused() && (!u.reached() || len(u.suspects) > 0)
+	return !u.paused() && (!u.reached() || len(u.suspects) > 0 || u.stirred)
 }
 
 func (u *unit) done() bool { return u.reached() && (!u.working || u.aim == u.goal) }

@@ -100,7 +100,7 @@ func (e *engine) adopt(u *unit, l ledger) {
 		delete(e.holders, u.cluster)
 	}
 	u.ledger, u.tallies = l, &tallies{}
-	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory)
+	u.interest = e.health.Follow(u.interest, u.access(), l.Inventory, l.Patched.Scopes)
 	for id := range l.Inventory.Items {
 		e.hold(u, id)
 	}

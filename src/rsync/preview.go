@@ -130,6 +130,9 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 			result.Warnings = append(result.Warnings, fmt.Sprintf("%s would be held up: %s", change.ID, change.Obstacle))
 		}
 	}
+	if err := p.patches(ctx, u, list, result); err != nil {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("it is not known which objects the selectors match: %v", err))
+	}
 	return result, nil
 }
 

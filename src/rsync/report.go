@@ -11,6 +11,7 @@ import (
 
 	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
+	"emco/src/rsync/internal/foreign"
 	"emco/src/rsync/internal/plan"
 )
 
@@ -133,6 +134,7 @@ func (e *engine) describe(ctx context.Context, report *rsyncpb.ClusterReport, w 
 			report.Sightings = u.sightings(e.health, list, e.unseen(u))
 		}
 	}
+	report.Objects = append(report.Objects, u.patched(asWanted)...)
 	if len(w.Goals)+len(w.Waiting) == 0 {
 		report.Objects = append(report.Objects, u.kept()...)
 	}
@@ -157,6 +159,9 @@ func (u unitView) written() (reports []*rsyncpb.ObjectReport) {
 			reports = append(reports, &rsyncpb.ObjectReport{Object: objectOf(id, item.App, item.APIVersion), State: rsyncpb.ObjectReport_STATE_KEPT})
 		}
 	}
+	for _, report := range u.patched(func(o foreign.Object) bool { return o.Undo != nil }) {
+		report.State, reports = rsyncpb.ObjectReport_STATE_PATCHED, append(reports, report)
+	}
 	return append(reports, u.kept()...)
 }
 
@@ -167,6 +172,11 @@ func (u unitView) drifted() (reports []*rsyncpb.ObjectReport) {
 			reports = append(reports, &rsyncpb.ObjectReport{
 				Object: objectOf(id, item.App, item.APIVersion), Manifest: string(item.Applied), Reason: drift.What + "; " + drift.Left,
 			})
+		}
+	}
+	for id, o := range u.ledger.Patched.Objects {
+		if o.Drift.Stands() {
+			reports = append(reports, &rsyncpb.ObjectReport{Object: objectOf(id, o.App, o.APIVersion), Reason: o.Drift.What + "; " + o.Drift.Left})
 		}
 	}
 	return reports
@@ -202,7 +212,7 @@ func (u unitView) differences(list revision.List) (reports []*rsyncpb.ObjectRepo
 	for _, id := range slices.SortedFunc(maps.Keys(rest), plan.ID.Compare) {
 		add(id, &rsyncpb.ObjectReport{Object: objectOf(id, rest[id].App, rest[id].APIVersion), Reason: toBeDeleted})
 	}
-	return reports
+	return append(reports, u.unpatched(list)...)
 }
 
 const toBeDeleted = "it is to be deleted"

@@ -5,6 +5,7 @@ package rsync
 
 import (
 	"context"
+	"crypto/cipher"
 	"errors"
 	"log/slog"
 	"sync"
@@ -35,6 +36,8 @@ type Credentials interface {
 type Options struct {
 	Policy      kubeconfig.Policy
 	HookTimeout time.Duration
+	// Cipher encrypts, in etcd, the values that patches have replaced.
+	Cipher cipher.AEAD
 	// Address is where the other replicas reach this one, and Dial how it reaches
 	// them. A replica without an address delivers only while it is alone.
 	Address string
@@ -56,7 +59,7 @@ func New(state *etcd.Client, blobs revision.Blobs, credentials Credentials, opti
 	clusters := newPool(credentials, options.Policy, turns.requests)
 	e := &engine{
 		ctx: ctx, etcd: state, revisions: revision.NewReader(blobs), clusters: clusters, hookTimeout: options.HookTimeout,
-		turns: turns, bodies: kube.NewBodies(),
+		turns: turns, cipher: options.Cipher, bodies: kube.NewBodies(),
 		facts:       &facts{etcd: state, clusters: clusters},
 		peers:       &peers{self: options.Address, dial: options.Dial, links: map[string]*rsyncpb.Link{}},
 		deployments: map[string]*deployment{}, holders: map[tree.Cluster]map[plan.ID][]*unit{},

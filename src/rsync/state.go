@@ -18,6 +18,7 @@ import (
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/foreign"
 	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
@@ -84,6 +85,7 @@ type ledger struct {
 	Goal      goal           `json:"goal"`
 	Done      bool           `json:"done,omitzero"`
 	Inventory plan.Inventory `json:"inventory"`
+	Patched   foreign.State  `json:"patched,omitzero"`
 	// Revision is the one that it was last planned for, and Reached the last that was done.
 	Revision string `json:"revision,omitempty"`
 	Reached  string `json:"reached,omitempty"`
@@ -91,7 +93,7 @@ type ledger struct {
 
 // blank reports whether the ledger has nothing to remember.
 func (l ledger) blank() bool {
-	return l.Goal == goal{} && len(l.Inventory.Items) == 0 && len(l.Inventory.Kept) == 0 && len(l.Inventory.Apps) == 0
+	return l.Goal == goal{} && len(l.Inventory.Items) == 0 && len(l.Inventory.Kept) == 0 && len(l.Inventory.Apps) == 0 && l.Patched.Blank()
 }
 
 func wantOf(request *rsyncpb.WantRequest) (want, error) {

@@ -11,26 +11,26 @@ import (
 
 // tally is rsyncpb.Tally as a value.
 type tally struct {
-	behind, applied, pending, failed, drifted int64
+	behind, applied, pending, failed, drifted, patched int64
 	// sighted is by rsyncpb.Sighting_State.
 	sighted [4]int64
 }
 
 func (t *tally) add(other tally) {
 	t.behind, t.applied, t.pending = t.behind+other.behind, t.applied+other.applied, t.pending+other.pending
-	t.failed, t.drifted = t.failed+other.failed, t.drifted+other.drifted
+	t.failed, t.drifted, t.patched = t.failed+other.failed, t.drifted+other.drifted, t.patched+other.patched
 	for state, n := range other.sighted {
 		t.sighted[state] += n
 	}
 }
 
 func tallyOf(t *rsyncpb.Tally) tally {
-	return tally{t.GetBehind(), t.GetApplied(), t.GetPending(), t.GetFailed(), t.GetDrifted(), [4]int64{t.GetUnknown(), t.GetAbsent(), t.GetUnready(), t.GetReady()}}
+	return tally{t.GetBehind(), t.GetApplied(), t.GetPending(), t.GetFailed(), t.GetDrifted(), t.GetPatched(), [4]int64{t.GetUnknown(), t.GetAbsent(), t.GetUnready(), t.GetReady()}}
 }
 
 func (t tally) message() *rsyncpb.Tally {
 	return &rsyncpb.Tally{
-		Behind: t.behind, Applied: t.applied, Pending: t.pending, Failed: t.failed, Drifted: t.drifted,
+		Behind: t.behind, Applied: t.applied, Pending: t.pending, Failed: t.failed, Drifted: t.drifted, Patched: t.patched,
 		Unknown: t.sighted[0], Absent: t.sighted[1], Unready: t.sighted[2], Ready: t.sighted[3],
 	}
 }
@@ -93,7 +93,7 @@ func (e *engine) count(ctx context.Context, u *unitView, live bool, fresh map[[2
 	if kept.delivered != nil && !live {
 		return *kept.delivered, nil
 	}
-	step, typical := [2]goal{u.ledger.Goal, u.goal}, (u.ledger.Done || u.ledger.blank()) && len(u.ledger.Inventory.Drift) == 0
+	step, typical := [2]goal{u.ledger.Goal, u.goal}, (u.ledger.Done || u.ledger.blank()) && len(u.ledger.Inventory.Drift) == 0 && u.ledger.Patched.Blank()
 	if kept.delivered == nil && typical {
 		kept.delivered = fresh[step]
 	}
@@ -128,7 +128,7 @@ func (e *engine) count(ctx context.Context, u *unitView, live bool, fresh map[[2
 }
 
 func (u unitView) countDelivered(list revision.List) *tally {
-	t := &tally{drifted: int64(len(u.drifted()))}
+	t := &tally{drifted: int64(len(u.drifted())), patched: int64(len(u.patched(asWanted)))}
 	for _, entry := range list.Entries {
 		if u.ledger.Inventory.Items[u.identity(entry)].Reached(entry.Manifest) {
 			t.applied++

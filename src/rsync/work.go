@@ -11,6 +11,7 @@ import (
 
 	"emco/src/internal/revision"
 	"emco/src/internal/tree"
+	"emco/src/rsync/internal/foreign"
 	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
@@ -90,6 +91,9 @@ func (e *engine) conclude(u *unit, err error) time.Duration {
 		return waitingPause
 	}
 	u.trouble = ""
+	if _, failed := u.ledger.Patched.Trouble(); failed {
+		return failedPause
+	}
 	for _, note := range u.ledger.Inventory.Notes {
 		if note.Failed {
 			return failedPause
@@ -100,7 +104,7 @@ func (e *engine) conclude(u *unit, err error) time.Duration {
 
 // discard drops a unit's ledger, and leaves its cluster alone.
 func (e *engine) discard(ctx context.Context, u *unit, _ want) (progress bool, err error) {
-	return true, e.save(ctx, u, want{}, plan.Inventory{}, situation{})
+	return true, e.save(ctx, u, want{}, plan.Inventory{}, foreign.State{}, situation{})
 }
 
 // round looks, plans, stores the inventory, takes the steps, and stores it again.
@@ -132,7 +136,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 		return false, err
 	}
 	p := plan.Next(before, wanted, course, live)
-	if err := e.save(ctx, u, w, p.Inventory, s); err != nil {
+	if err := e.save(ctx, u, w, p.Inventory, u.ledger.Patched, s); err != nil {
 		return false, err
 	}
 
@@ -156,16 +160,24 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 		return outcomes
 	})
 	progress = progress || p.Inventory.Done(wanted, s.releases) || len(p.Inventory.Items) < len(before.Items)
-	err = e.save(ctx, u, w, p.Inventory, s)
+	err = e.save(ctx, u, w, p.Inventory, u.ledger.Patched, s)
 	if len(p.Batches) > 0 {
 		e.wrote(u)
 	}
-	return progress, cmp.Or(err, sendErr)
+	if err = cmp.Or(err, sendErr); err != nil {
+		return progress, err
+	}
+	patched, err := e.patch(ctx, u, w, s, course, superseded)
+	pending, _ := u.ledger.Patched.Trouble()
+	// With its own objects done, each round would count as progress.
+	return patched || (progress && !(pending && len(p.Batches) == 0)), err
 }
 
 // situation is a goal and an inventory, by the identities that their cluster gives.
 type situation struct {
 	cluster   *kube.Cluster
+	list      revision.List
+	home      string
 	wanted    []plan.Wanted
 	releases  []plan.Release
 	inventory plan.Inventory
@@ -175,6 +187,7 @@ func (e *engine) situate(ctx context.Context, name tree.Access, g goal, list rev
 	if s.cluster, err = e.clusters.get(ctx, name); err != nil {
 		return s, err
 	}
+	s.list, s.home = list, g.Namespace
 	seen := make(map[plan.ID]bool, len(list.Entries))
 	s.wanted = make([]plan.Wanted, 0, len(list.Entries))
 	for _, entry := range list.Entries {
@@ -221,14 +234,14 @@ func identified(ctx context.Context, cluster *kube.Cluster, inv plan.Inventory) 
 }
 
 // save stores the unit's ledger if it has changed.
-func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, s situation) (err error) {
+func (e *engine) save(ctx context.Context, u *unit, w want, inv plan.Inventory, patched foreign.State, s situation) (err error) {
 	old := u.ledger
-	l := ledger{Goal: w.Goals[u.cluster], Done: inv.Done(s.wanted, s.releases), Inventory: inv.Clone(), Revision: w.Revision, Reached: old.Reached}
-	if l.Done {
+	l := ledger{Goal: w.Goals[u.cluster], Inventory: inv.Clone(), Patched: patched, Revision: w.Revision, Reached: old.Reached}
+	if l.Done = inv.Done(s.wanted, s.releases) && patched.Done(s.list.Patches); l.Done {
 		l.Reached = w.Revision
 	}
 	switch key := ledgerKey(u.deployment.id, u.cluster); {
-	case l.Goal == old.Goal && l.Done == old.Done && reflect.DeepEqual(l.Inventory, old.Inventory.Clone()):
+	case l.Goal == old.Goal && l.Done == old.Done && reflect.DeepEqual(l.Inventory, old.Inventory.Clone()) && reflect.DeepEqual(patched, old.Patched):
 	case l.blank():
 		err = e.etcd.DeleteValue(ctx, key, u.shard.lock.Held())
 	default:

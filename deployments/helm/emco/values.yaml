@@ -42,6 +42,8 @@ replicas:
   dcm: 2
   ncm: 2
   ovnaction: 2
+  gac: 2
+  dtc: 2
   rsync: 2
 
 # In all-in-one mode. The claim outlives the release.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"emco/src/internal/revision"
@@ -85,7 +86,7 @@ func mark(ctx context.Context, revisions *revision.Reader, id store.BlobID, used
 			return err
 		}
 		used[id] = true
-		for _, entry := range list.Entries {
+		for _, entry := range slices.Concat(list.Entries, list.Patches) {
 			used[entry.Manifest] = true
 		}
 		for _, release := range list.Releases {

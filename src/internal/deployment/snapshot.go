@@ -35,6 +35,7 @@ const (
 	ObjectFailed  Delivery = "Failed"
 	ObjectDeleted Delivery = "Deleted"
 	ObjectKept    Delivery = "Kept"
+	ObjectPatched Delivery = "Patched" // somebody else's
 )
 
 // Readiness says how an object is doing on its cluster.
@@ -103,6 +104,10 @@ type Object struct {
 	Drift string `json:"-"`
 }
 
+func (o Object) isAt(other Object) bool {
+	return o.Kind == other.Kind && o.Namespace == other.Namespace && o.Name == other.Name
+}
+
 // merge lays rsync's report over the revision's objects. allBehind counts the
 // clusters that are not done, if the report has only some.
 func (s *Snapshot) merge(report map[tree.Cluster]*rsyncpb.ClusterReport, run *Run, allBehind int) {
@@ -166,12 +171,12 @@ func (c *Cluster) markDrift(reports []*rsyncpb.ObjectReport) {
 	for _, report := range reports {
 		drifted := objectOf(report)
 		for i, o := range c.Objects {
-			if o.Manifest == drifted.Manifest {
+			if o.Manifest == drifted.Manifest && (o.Manifest != "" || o.isAt(drifted)) {
 				c.Objects[i].Drift = drifted.Reason
 			}
 		}
 		for i, o := range c.Sightings {
-			if o.Kind == drifted.Kind && o.Namespace == drifted.Namespace && o.Name == drifted.Name {
+			if o.isAt(drifted) {
 				c.Sightings[i].Drift = drifted.Reason
 			}
 		}
@@ -234,6 +239,7 @@ var deliveries = map[rsyncpb.ObjectReport_State]Delivery{
 	rsyncpb.ObjectReport_STATE_PENDING: ObjectPending,
 	rsyncpb.ObjectReport_STATE_FAILED:  ObjectFailed,
 	rsyncpb.ObjectReport_STATE_KEPT:    ObjectKept,
+	rsyncpb.ObjectReport_STATE_PATCHED: ObjectPatched,
 }
 
 func named(o *rsyncpb.Object) Object {
@@ -268,6 +274,9 @@ func (s *Snapshot) unseen() {
 			continue
 		}
 		for _, o := range c.Objects {
+			if o.Delivery == ObjectPatched {
+				continue
+			}
 			if o.Delivery == ObjectDeleted {
 				o.Readiness, o.Reason = NotPresent, "it has been deleted"
 			} else {

@@ -75,7 +75,9 @@ func tallyOf(t *rsyncpb.Tally, live bool) *Tally {
 		tally.Present = int(t.GetReady() + t.GetUnready())
 		tally.Ready = nonZero(map[Readiness]int{Ready: int(t.GetReady()), NotReady: int(t.GetUnready() + t.GetUnknown()), NotPresent: int(t.GetAbsent())})
 	} else {
-		tally.Delivered = nonZero(map[Delivery]int{ObjectApplied: int(t.GetApplied()), ObjectPending: int(t.GetPending()), ObjectFailed: int(t.GetFailed())})
+		tally.Delivered = nonZero(map[Delivery]int{
+			ObjectApplied: int(t.GetApplied()), ObjectPending: int(t.GetPending()), ObjectFailed: int(t.GetFailed()), ObjectPatched: int(t.GetPatched()),
+		})
 	}
 	return tally
 }

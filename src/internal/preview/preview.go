@@ -29,6 +29,11 @@ const (
 	Delete  Action = "delete"
 	Keep    Action = "keep" // no longer managed, and left on the cluster
 	Run     Action = "run"  // a hook
+
+	// These are about the objects of others, which selectors match.
+	Patch   Action = "patch"
+	Match   Action = "match" // nothing differs
+	Restore Action = "restore"
 )
 
 // Restart is what would happen to a workload's pods. It is empty if nothing would.

@@ -18,7 +18,8 @@ func (d *Draft) alike() (groups [][]*ClusterDraft) {
 		candidates := places[hash.Sum64()]
 		i := slices.IndexFunc(candidates, func(place int) bool {
 			other := groups[place][0]
-			return slices.Equal(c.Objects, other.Objects) && slices.Equal(c.Hooks, other.Hooks) && slices.Equal(c.Apps, other.Apps)
+			return slices.Equal(c.Objects, other.Objects) && slices.Equal(c.Hooks, other.Hooks) && slices.Equal(c.Apps, other.Apps) &&
+				slices.Equal(c.Patches, other.Patches)
 		})
 		if i >= 0 {
 			groups[candidates[i]] = append(groups[candidates[i]], c)

@@ -70,7 +70,7 @@ func (r *Reader) Compare(ctx context.Context, before, after Content) ([]Differen
 
 func changes(before, after List) (changed []Changed) {
 	rest := map[identity]Entry{}
-	for _, e := range before.Entries {
+	for _, e := range slices.Concat(before.Entries, before.Patches) {
 		rest[e.identity()] = e
 	}
 	add := func(action string, e, old, now Entry) {
@@ -79,7 +79,7 @@ func changes(before, after List) (changed []Changed) {
 			Released: without(old.Addresses, now.Addresses), Taken: without(now.Addresses, old.Addresses),
 		})
 	}
-	for _, e := range after.Entries {
+	for _, e := range slices.Concat(after.Entries, after.Patches) {
 		old, had := rest[e.identity()]
 		if delete(rest, e.identity()); !had {
 			add("added", e, old, e)

@@ -87,6 +87,21 @@ func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstruc
 	return objects, nil
 }
 
+// Patches reads those of a list.
+func (r *Reader) Patches(ctx context.Context, list List) ([]Patch, error) {
+	patches := make([]Patch, len(list.Patches))
+	for i, entry := range list.Patches {
+		data, err := r.blobs.GetBlobs(ctx, entry.Manifest)
+		if patches[i].App = entry.App; err == nil {
+			err = json.Unmarshal(data[0], &patches[i].Live)
+		}
+		if err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	return patches, nil
+}
+
 func load[T Content | List](ctx context.Context, blobs Blobs, cache *lru.Cache[store.BlobID, T], id store.BlobID) (T, error) {
 	value, ok := cache.Get(id)
 	if ok || id == "" {

@@ -89,6 +89,8 @@ func (h Holder) String() string {
 type List struct {
 	Entries  []Entry   `json:"entries"`
 	Releases []Release `json:"releases,omitempty"`
+	// Patches are of objects that others have made. The Manifest of each is a patch.Live.
+	Patches []Entry `json:"patches,omitempty"`
 }
 
 // Release is what an app has on a cluster besides its objects.

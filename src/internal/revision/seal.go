@@ -104,6 +104,15 @@ func (s *sealer) list(ctx context.Context, c *ClusterDraft) (store.BlobID, error
 	for _, app := range c.Apps {
 		list.Releases = append(list.Releases, Release{App: app, Change: s.name(manifests[app]), Hooks: hooks[app], Needs: s.draft.Needs[app]})
 	}
+	for _, p := range c.Patches {
+		id, err := s.add(json.Marshal(p.Live))
+		if err != nil {
+			return "", err
+		}
+		if !slices.ContainsFunc(list.Patches, func(e Entry) bool { return e.Manifest == id }) {
+			list.Patches = append(list.Patches, Entry{App: p.App, APIVersion: p.APIVersion, Kind: p.Kind, Name: "selector:" + p.Name, Manifest: id})
+		}
+	}
 	slices.SortStableFunc(list.Entries, func(a, b Entry) int { return a.Stage - b.Stage })
 	return s.add(json.Marshal(list))
 }

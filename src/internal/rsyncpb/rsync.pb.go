@@ -192,6 +192,8 @@ const (
 	ObjectReport_STATE_PENDING ObjectReport_State = 0
 	ObjectReport_STATE_FAILED  ObjectReport_State = 1
 	ObjectReport_STATE_KEPT    ObjectReport_State = 2
+	// Somebody else's object that a selector matches.
+	ObjectReport_STATE_PATCHED ObjectReport_State = 3
 )
 
 // Enum value maps for ObjectReport_State.
@@ -200,11 +202,13 @@ var (
 		0: "STATE_PENDING",
 		1: "STATE_FAILED",
 		2: "STATE_KEPT",
+		3: "STATE_PATCHED",
 	}
 	ObjectReport_State_value = map[string]int32{
 		"STATE_PENDING": 0,
 		"STATE_FAILED":  1,
 		"STATE_KEPT":    2,
+		"STATE_PATCHED": 3,
 	}
 )
 
@@ -245,6 +249,11 @@ const (
 	// No longer managed, and left on the cluster.
 	Change_ACTION_KEEP     Change_Action = 4
 	Change_ACTION_RUN_HOOK Change_Action = 5
+	// Of the objects of others: one that a selector matches, with or without a
+	// difference, and one that gets back what it had.
+	Change_ACTION_PATCH   Change_Action = 6
+	Change_ACTION_MATCH   Change_Action = 7
+	Change_ACTION_RESTORE Change_Action = 8
 )
 
 // Enum value maps for Change_Action.
@@ -256,6 +265,9 @@ var (
 		3: "ACTION_DELETE",
 		4: "ACTION_KEEP",
 		5: "ACTION_RUN_HOOK",
+		6: "ACTION_PATCH",
+		7: "ACTION_MATCH",
+		8: "ACTION_RESTORE",
 	}
 	Change_Action_value = map[string]int32{
 		"ACTION_CREATE":   0,
@@ -264,6 +276,9 @@ var (
 		"ACTION_DELETE":   3,
 		"ACTION_KEEP":     4,
 		"ACTION_RUN_HOOK": 5,
+		"ACTION_PATCH":    6,
+		"ACTION_MATCH":    7,
+		"ACTION_RESTORE":  8,
 	}
 )
 
@@ -1127,6 +1142,7 @@ type Tally struct {
 	Pending int64 `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
 	Failed  int64 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
 	Drifted int64 `protobuf:"varint,5,opt,name=drifted,proto3" json:"drifted,omitempty"`
+	Patched int64 `protobuf:"varint,10,opt,name=patched,proto3" json:"patched,omitempty"`
 	// Sightings, by their state, if they were asked for.
 	Unknown       int64 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	Absent        int64 `protobuf:"varint,7,opt,name=absent,proto3" json:"absent,omitempty"`
@@ -1197,6 +1213,13 @@ func (x *Tally) GetFailed() int64 {
 func (x *Tally) GetDrifted() int64 {
 	if x != nil {
 		return x.Drifted
+	}
+	return 0
+}
+
+func (x *Tally) GetPatched() int64 {
+	if x != nil {
+		return x.Patched
 	}
 	return 0
 }
@@ -2695,13 +2718,15 @@ const file_rsync_proto_rawDesc = "" +
 	"generation\x128\n" +
 	"\bclusters\x18\x02 \x03(\v2\x1c.emco.rsync.v1.ClusterReportR\bclusters\x12\x16\n" +
 	"\x06shards\x18\x03 \x01(\x06R\x06shards\x12*\n" +
-	"\x05tally\x18\x04 \x01(\v2\x14.emco.rsync.v1.TallyR\x05tally\"\xe7\x01\n" +
+	"\x05tally\x18\x04 \x01(\v2\x14.emco.rsync.v1.TallyR\x05tally\"\x81\x02\n" +
 	"\x05Tally\x12\x16\n" +
 	"\x06behind\x18\x01 \x01(\x03R\x06behind\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x03R\aapplied\x12\x18\n" +
 	"\apending\x18\x03 \x01(\x03R\apending\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x03R\x06failed\x12\x18\n" +
 	"\adrifted\x18\x05 \x01(\x03R\adrifted\x12\x18\n" +
+	"\apatched\x18\n" +
+	" \x01(\x03R\apatched\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\x03R\aunknown\x12\x16\n" +
 	"\x06absent\x18\a \x01(\x03R\x06absent\x12\x18\n" +
 	"\aunready\x18\b \x01(\x03R\aunready\x12\x14\n" +
@@ -2728,17 +2753,18 @@ const file_rsync_proto_rawDesc = "" +
 	"\rSTATE_UNKNOWN\x10\x00\x12\x10\n" +
 	"\fSTATE_ABSENT\x10\x01\x12\x11\n" +
 	"\rSTATE_UNREADY\x10\x02\x12\x0f\n" +
-	"\vSTATE_READY\x10\x03\"\xe8\x01\n" +
+	"\vSTATE_READY\x10\x03\"\xfb\x01\n" +
 	"\fObjectReport\x12-\n" +
 	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\tR\bmanifest\x127\n" +
 	"\x05state\x18\x03 \x01(\x0e2!.emco.rsync.v1.ObjectReport.StateR\x05state\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"<\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"O\n" +
 	"\x05State\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x00\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x01\x12\x0e\n" +
 	"\n" +
-	"STATE_KEPT\x10\x02\"\x81\x01\n" +
+	"STATE_KEPT\x10\x02\x12\x11\n" +
+	"\rSTATE_PATCHED\x10\x03\"\x81\x01\n" +
 	"\x06Object\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x1f\n" +
 	"\vapi_version\x18\x02 \x01(\tR\n" +
@@ -2767,21 +2793,24 @@ const file_rsync_proto_rawDesc = "" +
 	"\x0eClusterPreview\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12/\n" +
 	"\achanges\x18\x02 \x03(\v2\x15.emco.rsync.v1.ChangeR\achanges\x12\x1a\n" +
-	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xbc\x03\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xf5\x03\n" +
 	"\x06Change\x12-\n" +
 	"\x06object\x18\x01 \x01(\v2\x15.emco.rsync.v1.ObjectR\x06object\x124\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x1c.emco.rsync.v1.Change.ActionR\x06action\x127\n" +
 	"\arestart\x18\x03 \x01(\x0e2\x1d.emco.rsync.v1.Change.RestartR\arestart\x12\x12\n" +
 	"\x04pods\x18\x04 \x03(\tR\x04pods\x12\x12\n" +
 	"\x04diff\x18\x05 \x01(\tR\x04diff\x12\x14\n" +
-	"\x05event\x18\x06 \x01(\tR\x05event\"{\n" +
+	"\x05event\x18\x06 \x01(\tR\x05event\"\xb3\x01\n" +
 	"\x06Action\x12\x11\n" +
 	"\rACTION_CREATE\x10\x00\x12\x11\n" +
 	"\rACTION_CHANGE\x10\x01\x12\x12\n" +
 	"\x0eACTION_REPLACE\x10\x02\x12\x11\n" +
 	"\rACTION_DELETE\x10\x03\x12\x0f\n" +
 	"\vACTION_KEEP\x10\x04\x12\x13\n" +
-	"\x0fACTION_RUN_HOOK\x10\x05\"Y\n" +
+	"\x0fACTION_RUN_HOOK\x10\x05\x12\x10\n" +
+	"\fACTION_PATCH\x10\x06\x12\x10\n" +
+	"\fACTION_MATCH\x10\a\x12\x12\n" +
+	"\x0eACTION_RESTORE\x10\b\"Y\n" +
 	"\aRestart\x12\x10\n" +
 	"\fRESTART_NONE\x10\x00\x12\x13\n" +
 	"\x0fRESTART_ROLLING\x10\x01\x12\x16\n" +

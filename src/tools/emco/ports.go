@@ -14,8 +14,10 @@ var classicPorts = map[string][]int{
 	"dcm":       {9077},
 	"ncm":       {9081},
 	"ovnaction": {9051},
-	// After its own come dtc, gac, sfc, sfcclient, hpa, ca-certs, policy, tac and workflowmgr.
-	"orchestrator": {9015, 9018, 9020, 9055, 9057, 9091, 9036, 9060, 9064, 9095},
+	"gac":       {9020},
+	"dtc":       {9018},
+	// After its own come sfc, sfcclient, hpa, ca-certs, policy, tac and workflowmgr.
+	"orchestrator": {9015, 9055, 9057, 9091, 9036, 9060, 9064, 9095},
 }
 
 // listenREST opens every port of the REST API, or none.

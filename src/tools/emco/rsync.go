@@ -19,7 +19,11 @@ func (p *process) startRsync(o options, db resource.DB, credentials rsync.Creden
 	if err != nil {
 		return err
 	}
-	service := rsync.New(db.Locks, db, credentials, rsync.Options{Policy: policy, HookTimeout: o.hookTimeout, Address: address, Dial: p.link.To})
+	cipher, err := db.Cipher("rsync's patches")
+	if err != nil {
+		return err
+	}
+	service := rsync.New(db.Locks, db, credentials, rsync.Options{Policy: policy, HookTimeout: o.hookTimeout, Cipher: cipher, Address: address, Dial: p.link.To})
 	_, serve, err := p.link.Listen(service)
 	if err != nil {
 		return err

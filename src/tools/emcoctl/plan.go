@@ -201,7 +201,7 @@ func tally(changes []preview.Change) string {
 	for _, c := range changes {
 		counts[c.Action]++
 	}
-	for _, action := range []preview.Action{preview.Create, preview.Modify, preview.Replace, preview.Delete, preview.Keep, preview.Run} {
+	for _, action := range []preview.Action{preview.Create, preview.Modify, preview.Replace, preview.Delete, preview.Keep, preview.Run, preview.Patch, preview.Restore} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}

@@ -7,6 +7,8 @@
   "/v2/(cluster-providers|clm-controllers)(/|$)" "clm"
   "/v2/cluster-providers/[^/]+/clusters/[^/]+/(networks|provider-networks|apply|terminate|stop|status)(/|$)" "ncm"
   "/v2/projects/[^/]+/logical-clouds(/|$)" "dcm"
+  "/v2/projects/[^/]+/composite-apps/[^/]+/[^/]+/deployment-intent-groups/[^/]+/generic-k8s-intents(/|$)" "gac"
+  "/v2/projects/[^/]+/composite-apps/[^/]+/[^/]+/deployment-intent-groups/[^/]+/(traffic-group-intents|policy-recommendations|accepted-policies)(/|$)" "dtc"
   "/v2/projects/[^/]+/composite-apps/[^/]+/[^/]+/deployment-intent-groups/[^/]+/network-controller-intent(/|$)" "ovnaction" }}
 {{- end }}
 apiVersion: networking.k8s.io/v1

@@ -42,7 +42,7 @@ type feed struct {
 func (f *feed) selecting(options metav1.ListOptions) metav1.ListOptions {
 	if f.warnings {
 		options.FieldSelector = "type=Warning"
-	} else {
+	} else if !f.foreign {
 		options.LabelSelector = revision.Label
 	}
 	return options
@@ -105,7 +105,18 @@ func (f *feed) distrust(err error) {
 	f.changes.Add(1)
 }
 
+// stirred passes on a change among the objects of others, if those are the topic.
+func (f *feed) stirred() bool {
+	if f.foreign {
+		f.notify(f.cluster.Cluster, plan.ID{GroupKind: f.kind.GroupKind()})
+	}
+	return f.foreign
+}
+
 func (f *feed) change(object *unstructured.Unstructured, exists bool) {
+	if f.stirred() {
+		return
+	}
 	s := sightOf(object, f.topic)
 	f.mu.Lock()
 	changed := !exists || f.sights[s.id.Name].Trace != s.Trace
@@ -121,6 +132,9 @@ func (f *feed) change(object *unstructured.Unstructured, exists bool) {
 }
 
 func (f *feed) replace(list *unstructured.UnstructuredList) {
+	if f.stirred() {
+		return
+	}
 	sights := make([]sight, len(list.Items))
 	for i := range list.Items {
 		sights[i] = sightOf(&list.Items[i], f.topic)

@@ -12,6 +12,7 @@ import (
 
 	"emco/src/internal/tree"
 	"emco/src/internal/workload"
+	"emco/src/rsync/internal/foreign"
 	"emco/src/rsync/internal/kube"
 	"emco/src/rsync/internal/plan"
 )
@@ -20,7 +21,7 @@ import (
 type Connect func(context.Context, tree.Access) (*kube.Cluster, error)
 
 // Notify hears that an object has changed in more than its status, or with a blank
-// id that any of the cluster may have.
+// id that any of the cluster may have. An id of only a kind is about the objects of others.
 type Notify func(tree.Cluster, plan.ID)
 
 // Turn waits until a watch may begin. hurry ends when somebody asks for what it sees.
@@ -46,6 +47,8 @@ type topic struct {
 	namespace string
 	// warnings asks for the warning events, in place of the objects with our label.
 	warnings bool
+	// foreign asks for all objects, of which nothing is kept.
+	foreign bool
 }
 
 func topicOf(cluster tree.Access, id plan.ID, apiVersion string) topic {
@@ -68,9 +71,12 @@ func NewHub(ctx context.Context, connect Connect, notify Notify, turn Turn) *Hub
 // Interest is the watches that one deployment needs on one cluster.
 type Interest map[topic]bool
 
-// Follow keeps the objects of an inventory watched, in place of an earlier interest.
-func (h *Hub) Follow(earlier Interest, cluster tree.Access, inv plan.Inventory) Interest {
+// Follow keeps the objects of an inventory and the scopes of patches watched, in place of an earlier interest.
+func (h *Hub) Follow(earlier Interest, cluster tree.Access, inv plan.Inventory, patched []foreign.Scope) Interest {
 	interest := Interest{}
+	for _, scope := range patched {
+		interest[topic{cluster: cluster, kind: schema.FromAPIVersionAndKind(scope.APIVersion, scope.Kind), namespace: scope.Namespace, foreign: true}] = true
+	}
 	for id, item := range inv.Items {
 		if item.UID == "" {
 			continue // its kind or namespace may not exist yet

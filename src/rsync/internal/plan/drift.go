@@ -44,27 +44,33 @@ func (inv Inventory) Heed(id ID, finding Finding, course Course) (repairs bool) 
 		inv.mended(id)
 		return false
 	}
-	drift := inv.Drift[id]
-	asked := drift.Stands() && drift.Attempt != course.Attempt
-	if drift.Attempt != course.Attempt || (!drift.Stands() && course.Now.Sub(drift.Repaired) > calm) {
-		drift.Repairs = 0
-	}
-	drift.What, drift.Left, drift.Attempt = finding.What, "", course.Attempt
-	switch {
-	case finding.RunsOnce:
-		drift.Left = runsOnlyOnce
-	case course.ReportDrift && !asked:
-		drift.Left = "the group only reports drift, and an update puts it back"
-	case drift.Repairs >= maxRepairs:
-		drift.Left = fmt.Sprintf("it has been put back %d times, and is left so until the next update", drift.Repairs)
-	default:
-		drift.Repairs, drift.Repaired = drift.Repairs+1, course.Now
+	drift := inv.Drift[id].After(finding, course)
+	if inv.Drift[id] = drift; !drift.Stands() {
 		item := inv.Items[id]
 		item.Repair, item.Applied = item.Applied, ""
 		inv.Items[id] = item
 	}
-	inv.Drift[id] = drift
 	return !drift.Stands()
+}
+
+// After returns the drift once a difference has been found. Unless it Stands, a repair is counted.
+func (d Drift) After(finding Finding, course Course) Drift {
+	asked := d.Stands() && d.Attempt != course.Attempt
+	if d.Attempt != course.Attempt || (!d.Stands() && course.Now.Sub(d.Repaired) > calm) {
+		d.Repairs = 0
+	}
+	d.What, d.Left, d.Attempt = finding.What, "", course.Attempt
+	switch {
+	case finding.RunsOnce:
+		d.Left = runsOnlyOnce
+	case course.ReportDrift && !asked:
+		d.Left = "the group only reports drift, and an update puts it back"
+	case d.Repairs >= maxRepairs:
+		d.Left = fmt.Sprintf("it has been put back %d times, and is left so until the next update", d.Repairs)
+	default:
+		d.Repairs, d.Repaired = d.Repairs+1, course.Now
+	}
+	return d
 }
 
 // Repairs reports whether writing w would put back what somebody has changed.

@@ -1,0 +1,225 @@
+package foreign
+
+import (
+	"cmp"
+	"context"
+	"crypto/cipher"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/src/internal/patch"
+	"emco/src/internal/revision"
+	"emco/src/internal/store"
+	"emco/src/rsync/internal/kube"
+	"emco/src/rsync/internal/plan"
+)
+
+// Pass is one look at a cluster, for one deployment, and the writes that follow from it.
+type Pass struct {
+	Cluster *kube.Cluster
+	Cipher  cipher.AEAD
+	// Deployment's own objects never match. Home is its namespace.
+	Deployment, Home string
+	// Entries and Patches are a list's, in the same order.
+	Entries []revision.Entry
+	Patches []revision.Patch
+	Course  plan.Course
+}
+
+// Edit is what a pass makes of one object.
+type Edit struct {
+	ID plan.ID
+	// Object is its entry in the state, unless it is written.
+	Object
+	// Live is its content, and After what the cluster would make of the write, if one is due.
+	Live, After *unstructured.Unstructured
+
+	// recipe is empty if nothing matches it any more.
+	recipe  []store.BlobID
+	version string
+	// base is Live without our changes, and wanted is base with the patches.
+	base, wanted *unstructured.Unstructured
+}
+
+// Matches reports whether a selector matches the object.
+func (e Edit) Matches() bool { return len(e.recipe) > 0 }
+
+// Survey finds the objects that match or have matched, and makes a dry run for
+// those that differ. It writes nothing. The state has to be stored before Write.
+func (p Pass) Survey(ctx context.Context, old State) (next State, edits []Edit, err error) {
+	found := map[plan.ID]*unstructured.Unstructured{}
+	if next.Scopes, err = p.list(ctx, found); err != nil {
+		return old, nil, err
+	}
+	next.Objects = map[plan.ID]Object{}
+	for id, o := range old.Objects {
+		if found[id] != nil {
+			continue
+		}
+		live, err := p.Cluster.Get(ctx, id, o.APIVersion)
+		if refusal := kube.Refusal(err); refusal != "" {
+			if o.Note = (plan.Note{Failed: true, Reason: refusal}); o.Undo != nil {
+				next.Objects[id] = o
+			}
+		} else if err != nil {
+			return old, nil, err
+		} else if live != nil {
+			found[id] = live
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(found), plan.ID.Compare) {
+		e, announced, err := p.edit(ctx, id, found[id], old.Objects[id])
+		if err != nil {
+			return old, nil, err
+		}
+		if e.Matches() || e.After != nil || e.Note.Reason != "" {
+			next.Objects[id], edits = announced, append(edits, e)
+		}
+	}
+	if len(next.Objects) == 0 {
+		next.Objects = nil
+	}
+	return next, edits, nil
+}
+
+func (p Pass) list(ctx context.Context, found map[plan.ID]*unstructured.Unstructured) (scopes []Scope, err error) {
+	refusals := map[Scope]string{}
+	for i, wanted := range p.Patches {
+		for _, namespace := range wanted.Selector.Namespaces(p.Home) {
+			scope := Scope{APIVersion: wanted.APIVersion, Kind: wanted.Kind, Namespace: namespace}
+			if _, listed := refusals[scope]; !listed {
+				kind := schema.FromAPIVersionAndKind(scope.APIVersion, scope.Kind)
+				list, err := p.Cluster.List(ctx, kind, namespace, metav1.ListOptions{})
+				if refusals[scope] = kube.Refusal(err); refusals[scope] != "" {
+					list = &unstructured.UnstructuredList{}
+				} else if err != nil {
+					return nil, err
+				}
+				for n, item := range list.Items {
+					found[plan.ID{GroupKind: kind.GroupKind(), Namespace: item.GetNamespace(), Name: item.GetName()}] = &list.Items[n]
+				}
+			}
+			scope.Patch, scope.Refusal = p.Entries[i].Manifest, refusals[scope]
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes, nil
+}
+
+// edit also returns the entry that announces the write.
+func (p Pass) edit(ctx context.Context, id plan.ID, live *unstructured.Unstructured, old Object) (e Edit, announced Object, err error) {
+	if old.UID != string(live.GetUID()) {
+		old = Object{UID: string(live.GetUID())}
+	}
+	e = Edit{ID: id, Object: old, Live: patch.Content(live), version: live.GetResourceVersion()}
+	e.APIVersion, e.Note, e.base = live.GetAPIVersion(), plan.Note{}, e.Live
+	changes, err := old.changes(p.Cipher)
+	for _, change := range slices.Backward(changes) {
+		e.base = change.Undo(e.base)
+	}
+	if err == nil {
+		err = p.apply(&e)
+	}
+	if err != nil {
+		e.Note = plan.Note{Failed: true, Reason: err.Error()}
+		return e, e.Object, nil
+	}
+	// Two deployments that add to one list would otherwise take turns at moving to its end.
+	kept := e.Matches() && slices.Equal(e.recipe, old.Recipe)
+	same := func(other *unstructured.Unstructured) bool {
+		return reflect.DeepEqual(other, e.Live) || (kept && patch.Equivalent(other, e.Live))
+	}
+	after := e.wanted
+	if !same(after) { // only the API server knows the defaults
+		if after, err = p.merge(ctx, &e, metav1.DryRunAll); after == nil {
+			return e, e.Object, err
+		}
+	}
+	if same(after) {
+		e.Recipe, e.Drift.What, e.Drift.Left = e.recipe, "", ""
+		return e, e.Object, nil
+	}
+	drift := plan.Drift{}
+	if kept {
+		if drift = e.Drift.After(plan.Finding{What: "its patched fields were changed"}, p.Course); drift.Stands() {
+			e.Drift = drift
+			return e, e.Object, nil
+		}
+	}
+	if change := patch.Between(e.base, after); !slices.ContainsFunc(changes, func(c patch.Change) bool { return reflect.DeepEqual(c, change) }) {
+		changes = append(changes, change)
+	}
+	e.After, announced = after, e.Object
+	announced.Undo, announced.Drift = seal(p.Cipher, e.UID, changes), drift
+	announced.Note = cmp.Or(old.Note, plan.Note{Reason: "it is to be patched"})
+	return e, announced, nil
+}
+
+// apply runs the patches that match the object as it would be without them.
+func (p Pass) apply(e *Edit) (err error) {
+	e.wanted = e.base
+	if revision.DeploymentOf(e.base.GetLabels()[revision.Label]) == p.Deployment {
+		return nil
+	}
+	for i, wanted := range p.Patches {
+		if schema.FromAPIVersionAndKind(wanted.APIVersion, wanted.Kind).GroupKind() != e.ID.GroupKind || !wanted.Selector.Matches(e.base, p.Home) {
+			continue
+		}
+		e.App, e.recipe = wanted.App, append(e.recipe, p.Entries[i].Manifest)
+		if e.wanted, err = patch.Apply(e.wanted, wanted.Steps...); err != nil {
+			return err
+		}
+		if e.wanted.GetNamespace() != e.ID.Namespace || e.wanted.GetUID() != e.base.GetUID() {
+			return errors.New(wanted.Name + " changes the object's namespace or uid")
+		}
+	}
+	return nil
+}
+
+// merge returns the content that the write gives. Without that or an error, e has a note.
+func (p Pass) merge(ctx context.Context, e *Edit, dryRun ...string) (*unstructured.Unstructured, error) {
+	result, err := p.Cluster.Merge(ctx, e.ID, e.version, e.Live, e.wanted, dryRun...)
+	switch refusal := kube.Refusal(err); {
+	case err == nil:
+		return patch.Content(result), nil
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		e.Note = plan.Note{Reason: "it has changed meanwhile"}
+	case refusal != "":
+		e.Note = plan.Note{Failed: true, Reason: refusal}
+	default:
+		return nil, err
+	}
+	return nil, nil
+}
+
+// Write makes the edits that are due, and begins none once stop has answered true.
+func (p Pass) Write(ctx context.Context, announced State, edits []Edit, stop func() bool) (next State, written int, err error) {
+	next = State{Scopes: announced.Scopes, Objects: maps.Clone(announced.Objects)}
+	for _, e := range edits {
+		if e.After == nil || stop() {
+			continue
+		}
+		after, err := p.merge(ctx, &e)
+		switch {
+		case err != nil: // it may have landed
+			return next, written, err
+		case after == nil:
+			next.Objects[e.ID] = e.Object
+			continue
+		case e.Matches():
+			e.Recipe, e.Undo, e.Drift = e.recipe, seal(p.Cipher, e.UID, []patch.Change{patch.Between(e.base, after)}), announced.Objects[e.ID].Drift
+			next.Objects[e.ID] = e.Object
+		default:
+			delete(next.Objects, e.ID)
+		}
+		written++
+	}
+	return next, written, nil
+}

@@ -1,0 +1,145 @@
+package rsync
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"emco/src/internal/diff"
+	"emco/src/internal/revision"
+	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
+	"emco/src/rsync/internal/foreign"
+	"emco/src/rsync/internal/plan"
+)
+
+func (e *engine) pass(ctx context.Context, revisions *revision.Reader, id string, s situation, course plan.Course) (foreign.Pass, error) {
+	patches, err := revisions.Patches(ctx, s.list)
+	return foreign.Pass{Cluster: s.cluster, Cipher: e.cipher, Deployment: id, Home: s.home, Entries: s.list.Patches, Patches: patches, Course: course}, err
+}
+
+// patch brings the objects of others up to date, if that is due. New patches wait for the deployment's own objects.
+func (e *engine) patch(ctx context.Context, u *unit, w want, s situation, course plan.Course, stop func() bool) (progress bool, err error) {
+	old, inv := u.ledger.Patched, u.ledger.Inventory
+	e.mu.Lock()
+	stirred := u.stirred
+	u.stirred = false
+	e.mu.Unlock()
+	if (old.Done(s.list.Patches) && !stirred) || (!old.For(s.list.Patches) && len(s.list.Patches) > 0 && !inv.Done(s.wanted, s.releases)) {
+		return false, nil
+	}
+	defer func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		u.stirred = u.stirred || (stirred && err != nil)
+	}()
+	pass, err := e.pass(ctx, e.revisions, u.deployment.id, s, course)
+	if err != nil {
+		return false, err
+	}
+	state, edits, err := pass.Survey(ctx, old)
+	if err == nil {
+		err = e.save(ctx, u, w, inv, state, s)
+	}
+	if err != nil {
+		return false, err
+	}
+	state, written, err := pass.Write(ctx, state, edits, stop)
+	writes.Add(float64(written))
+	return written > 0, cmp.Or(e.save(ctx, u, w, inv, state, s), err)
+}
+
+// stir hears that an object of a kind that is patched has changed. The caller holds the mutex.
+func (e *engine) stir(cluster tree.Cluster, kind string) {
+	for _, d := range e.deployments {
+		if u := d.units[cluster]; u != nil && slices.ContainsFunc(u.ledger.Patched.Scopes, func(s foreign.Scope) bool { return s.Kind == kind }) {
+			u.stirring = true
+			e.schedule(u)
+		}
+	}
+}
+
+// patched reports on the objects of others that pass a filter.
+func (u unitView) patched(passes func(foreign.Object) bool) (reports []*rsyncpb.ObjectReport) {
+	objects := u.ledger.Patched.Objects
+	for _, id := range slices.SortedFunc(maps.Keys(objects), plan.ID.Compare) {
+		o := objects[id]
+		report := &rsyncpb.ObjectReport{Object: objectOf(id, o.App, o.APIVersion), Reason: o.Note.Reason}
+		if o.Note.Reason == "" {
+			report.State = rsyncpb.ObjectReport_STATE_PATCHED
+		} else if o.Note.Failed && u.ledger.Goal == u.goal {
+			report.State = rsyncpb.ObjectReport_STATE_FAILED
+		}
+		if passes(o) {
+			reports = append(reports, report)
+		}
+	}
+	return reports
+}
+
+func asWanted(o foreign.Object) bool { return o.Note.Reason == "" }
+
+// unpatched reports on the patches and the objects that are not as wanted.
+func (u unitView) unpatched(list revision.List) []*rsyncpb.ObjectReport {
+	reports := u.patched(func(o foreign.Object) bool { return !asWanted(o) })
+	for _, p := range list.Patches {
+		report := &rsyncpb.ObjectReport{Object: &rsyncpb.Object{App: p.App, ApiVersion: p.APIVersion, Kind: p.Kind, Name: p.Name}}
+		taken := false
+		for _, scope := range u.ledger.Patched.Scopes {
+			if scope.Patch == p.Manifest {
+				taken, report.Reason = true, cmp.Or(report.GetReason(), scope.Refusal)
+			}
+		}
+		if report.GetReason() != "" {
+			report.State = rsyncpb.ObjectReport_STATE_FAILED
+		}
+		if !taken || report.GetReason() != "" {
+			reports = append(reports, report)
+		}
+	}
+	return reports
+}
+
+// patches adds to a preview the objects of others that match, or would be put back.
+func (p *preview) patches(ctx context.Context, u unitView, list revision.List, result *rsyncpb.ClusterPreview) error {
+	if len(list.Patches) == 0 && u.ledger.Patched.Blank() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	cluster, err := p.clusters.get(ctx, u.access())
+	if err != nil {
+		return err
+	}
+	// As a request of a user, the update puts back what has drifted.
+	pass, err := p.pass(ctx, p.drafts, p.id, situation{cluster: cluster, list: list, home: u.goal.Namespace}, plan.Course{Attempt: -1})
+	if err != nil {
+		return err
+	}
+	state, edits, err := pass.Survey(ctx, u.ledger.Patched)
+	for _, scope := range state.Scopes {
+		if err == nil && scope.Refusal != "" {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("the objects of kind %s cannot be patched: %s", scope.Kind, scope.Refusal))
+		}
+	}
+	for _, e := range edits {
+		change := &rsyncpb.Change{Object: objectOf(e.ID, e.App, e.APIVersion), Action: rsyncpb.Change_ACTION_MATCH}
+		if !e.Matches() {
+			change.Action = rsyncpb.Change_ACTION_RESTORE
+		} else if e.After != nil || e.Note.Reason != "" {
+			change.Action = rsyncpb.Change_ACTION_PATCH
+		}
+		if e.Note.Reason != "" {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s would be held up: %s", e.ID, e.Note.Reason))
+		}
+		if e.After != nil {
+			if change.Diff, err = diff.Unified(e.Live, e.After); err != nil {
+				return err
+			}
+		}
+		result.Changes = append(result.Changes, change)
+	}
+	return err
+}
