@@ -1,0 +1,61 @@
+package flows
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"emco/src/internal/fault"
+)
+
+// ReadFile streams CSV with a header, or JSON Lines, either of them gzipped or not. A bad row is a
+// fault.Invalid error that names its line and column; too much data is a fault.TooLarge error.
+func ReadFile(ctx context.Context, r io.Reader, o Options) (*Set, error) {
+	return readFile(ctx, r, o, MaxFileBytes)
+}
+
+// format fills a row from the record that begins with line. It reports false for a record that holds no flow.
+type format interface {
+	decode(line []byte, into *row) (bool, error)
+}
+
+func readFile(ctx context.Context, r io.Reader, o Options, maxBytes int64) (*Set, error) {
+	text, err := openLines(ctx, r, maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	line, err := text.next()
+	if errors.Is(err, io.EOF) {
+		return nil, fault.Invalid.Errorf("the file is empty")
+	}
+	var records format = newCSV(text, line)
+	if bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")) {
+		records = &jsonLines{}
+	}
+	parser, found := newParser(o), newCollector(o.Limit)
+	var fields row
+	for ; err == nil; line, err = text.next() {
+		number := text.number
+		isFlow, err := records.decode(line, &fields)
+		var seen observation
+		if isFlow {
+			seen, err = parser.parse(&fields)
+		}
+		if failed := text.scanner.Err(); failed != nil {
+			return nil, text.explain(failed)
+		}
+		if err != nil {
+			return nil, fault.Invalid.Errorf("line %d: %w", number, err)
+		}
+		if isFlow && o.covers(seen.start, seen.end) {
+			if err := found.add(seen.flow, seen.end); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return found.set()
+}

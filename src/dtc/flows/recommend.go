@@ -1,0 +1,160 @@
+package flows
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"emco/src/internal/fault"
+)
+
+const (
+	// MaxWorkloads bounds the workloads of a recommendation. Each gets one or two policies.
+	MaxWorkloads = 2000
+	// maxWarnings bounds the warnings of one kind that are spelled out.
+	maxWarnings = 10
+)
+
+// Recommend returns the policies that allow the flows, and warnings about what they allow besides or cannot allow.
+// The same flows give the same result, and a policy keeps its name when flows are added.
+func Recommend(s *Set, o Options) (policies []*unstructured.Unstructured, warnings []string, err error) {
+	if err := o.Validate(); err != nil {
+		return nil, nil, err
+	}
+	if s.Len() == 0 {
+		// With ANPDenyAll, a mistyped window would otherwise cut off the whole cluster.
+		return nil, []string{"no flow of a pod was observed, so no policy is recommended"}, nil
+	}
+	g, err := newGraph(s, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	render := g.antreaPolicies
+	if o.PolicyType == K8sNP {
+		render = g.kubernetesPolicies
+	}
+	for _, policy := range render() {
+		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(policy)
+		if err != nil {
+			return nil, nil, err
+		}
+		policies = append(policies, &unstructured.Unstructured{Object: object})
+	}
+	return policies, g.warnings(s), nil
+}
+
+// graph says what each workload is to be allowed, whichever kind of policy will say it.
+type graph struct {
+	policyType PolicyType
+	toServices bool
+	// open lists the namespaces of NSAllowList, sorted.
+	open      []string
+	workloads map[endpoint]*workload
+	sorted    []*workload
+	// unruled describes the flows that no rule can name.
+	unruled map[string]bool
+}
+
+func newGraph(s *Set, o Options) (*graph, error) {
+	g := &graph{
+		policyType: o.PolicyType,
+		toServices: o.ToServices,
+		open:       slices.Compact(slices.Sorted(slices.Values(o.NSAllowList))),
+		workloads:  map[endpoint]*workload{},
+		unruled:    map[string]bool{},
+	}
+	for _, f := range s.flows {
+		if o.ExcludeLabels { // an earlier job may have read its flows without
+			f.From, f.To = f.From.withoutVolatileLabels(), f.To.withoutVolatileLabels()
+		}
+		g.add(f)
+		if len(g.workloads) > MaxWorkloads {
+			return nil, fault.TooLarge.Errorf("the flows have more than %d workloads (distinct pod labels in a namespace); "+
+				"set excludeLabels, nsAllowList or a shorter time window", MaxWorkloads)
+		}
+	}
+	g.sorted = slices.SortedFunc(maps.Values(g.workloads), func(a, b *workload) int { return a.compare(b.endpoint) })
+	for _, w := range g.sorted {
+		w.tellFrom(g.sorted)
+	}
+	return g, nil
+}
+
+func (g *graph) isOpen(e endpoint) bool {
+	_, found := slices.BinarySearch(g.open, e.Namespace)
+	return found
+}
+
+// workload returns nil for an end that gets no policy.
+func (g *graph) workload(e endpoint) *workload {
+	if !e.isWorkload() || g.isOpen(e) {
+		return nil
+	}
+	if g.workloads[e] == nil {
+		g.workloads[e] = newWorkload(e)
+	}
+	return g.workloads[e]
+}
+
+func (g *graph) add(f flow) {
+	from, to := g.workload(f.From), g.workload(f.To)
+	if g.isOpen(f.From) || g.isOpen(f.To) {
+		return
+	}
+	p := port{protocol: portProtocols[f.Protocol], number: f.Port}
+	switch isICMP := f.Protocol == protocolICMP || f.Protocol == protocolICMPv6; {
+	case isICMP && g.policyType != K8sNP:
+		p = icmp
+	case p.protocol == "":
+		g.unruled[fmt.Sprintf("IP protocol %d from %s to %s", f.Protocol, f.From, f.To)] = true
+		return
+	case p.number == 0: // a rule without a port would open them all
+		g.unruled[fmt.Sprintf("%s port 0 from %s to %s", p.protocol, f.From, f.To)] = true
+		return
+	}
+	if to != nil {
+		to.ingress.allow(f.From, p)
+	}
+	switch {
+	case from == nil:
+	case g.toServices && g.policyType != K8sNP && f.Service != "" && p != icmp:
+		from.services[f.Service] = true
+	default:
+		from.egress.allow(f.To, p)
+	}
+}
+
+func (g *graph) warnings(s *Set) []string {
+	var all, unlabelled, volatile []string
+	if s.limited {
+		all = append(all, "limit left observed flows out, and the policies may deny them")
+	}
+	if g.toServices && g.policyType == K8sNP {
+		all = append(all, "toServices has no effect with k8s-np: the rules name the pods behind each Service")
+	}
+	for _, w := range g.sorted {
+		if len(w.labels) == 0 {
+			unlabelled = append(unlabelled, w.Namespace)
+		}
+		if w.withoutVolatileLabels() != w.endpoint {
+			volatile = append(volatile, w.String())
+		}
+	}
+	return slices.Concat(all,
+		spell("namespace %s has pods with no labels to select them by, so their policy and rules apply to all its pods", unlabelled),
+		spell("%s has labels that its next pods may not have; set excludeLabels", volatile),
+		spell("no rule of this policyType can name %s, so it may be denied", slices.Sorted(maps.Keys(g.unruled))))
+}
+
+func spell(format string, subjects []string) (warnings []string) {
+	for _, subject := range subjects[:min(len(subjects), maxWarnings)] {
+		warnings = append(warnings, fmt.Sprintf(format, subject))
+	}
+	if more := len(subjects) - maxWarnings; more > 0 {
+		warnings[maxWarnings-1] += fmt.Sprintf(" (and %d more like this)", more)
+	}
+	return warnings
+}
