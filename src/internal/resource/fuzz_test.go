@@ -70,13 +70,14 @@ func FuzzUpload(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		r := fuzzRequest(t, body)
 		r.Header.Set("Content-Type", "multipart/form-data; boundary="+boundary)
-		doc, file, err := v.read(r)
+		doc, files, err := v.read(r)
 		if err != nil {
 			require.Contains(t, senderFaults, fault.KindOf(err), err)
 			return
 		}
 		assert.Regexp(t, namePattern, doc.Metadata.Name)
-		assert.NotEmpty(t, file)
-		assert.LessOrEqual(t, len(file), limit)
+		require.Len(t, files, 1)
+		assert.NotEmpty(t, files[0].Data)
+		assert.LessOrEqual(t, len(files[0].Data), limit)
 	})
 }

@@ -52,6 +52,7 @@ const (
 	PutOK                        // 200
 	PutByOutcome                 // 201 if new, else 200
 	PutExisting                  // 201; 404 if missing; 409 for another name in the body
+	PutByDialect                 // PutCreated in 21.03, PutByOutcome in 22
 )
 
 // Kind declares a resource. Its parent is the kind whose Path is the longest
@@ -81,10 +82,28 @@ type Kind[T Document] struct {
 
 // Upload describes the file of a kind.
 type Upload struct {
-	// Limit is the largest size in bytes.
+	// Limit is the largest size in bytes, of all files together.
 	Limit int64
 	// Filename is given to the file in a multipart download.
 	Filename string
+	// Optional lets the file be left out.
+	Optional bool
+	// Many takes any number of parts "files", and keeps their names, in place of one "file".
+	Many bool
+	// Part names the document in a multipart download, in place of "metadata". An upload may use either.
+	Part string
+}
+
+// File is the content of an upload. It has a name if the kind takes Many.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// StoredFile is one of Many.
+type StoredFile struct {
+	Name string       `json:"name"`
+	Blob store.BlobID `json:"blob"`
 }
 
 // Item is a stored resource.
@@ -92,9 +111,40 @@ type Item[T Document] struct {
 	Key     store.Key    `json:"-"`
 	Doc     T            `json:"document"`
 	File    store.BlobID `json:"file,omitempty"`
+	Files   []StoredFile `json:"files,omitempty"`
 	Created time.Time    `json:"created"`
 
 	version int64
+}
+
+func (i Item[T]) blobs() (ids []store.BlobID) {
+	if i.File != "" {
+		ids = append(ids, i.File)
+	}
+	for _, file := range i.Files {
+		ids = append(ids, file.Blob)
+	}
+	return ids
+}
+
+// Contents reads the item's files, in the order of their upload.
+func (i Item[T]) Contents(ctx context.Context, db DB) ([]File, error) {
+	ids := i.blobs()
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	contents, err := db.GetBlobs(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]File, len(contents))
+	for n, data := range contents {
+		files[n].Data = data
+	}
+	for n, file := range i.Files {
+		files[n].Name = file.Name
+	}
+	return files, nil
 }
 
 // Get reads one item.

@@ -109,10 +109,10 @@ func (o *Operation) requestBody(schemas *openapi.Schemas) *openapi.Body {
 		return nil
 	}
 	content := openapi.Content{}
-	if o.upload {
-		content["multipart/form-data"] = formOf(schemas.Of(o.body...), !o.sourced)
+	if o.upload != nil {
+		content["multipart/form-data"] = o.upload.form("metadata", schemas.Of(o.body...), o.sourced)
 	}
-	if !o.upload || o.sourced {
+	if o.upload == nil || o.sourced {
 		content["application/json"] = openapi.Media{Schema: schemas.Of(o.body...)}
 	}
 	return &openapi.Body{Required: !o.bodyOptional, Content: content}
@@ -160,16 +160,20 @@ func (o *Operation) replyContent(schemas *openapi.Schemas) openapi.Content {
 	}
 	content := openapi.Content{"application/json": {Schema: schema}}
 	if o.download {
+		upload := cmp.Or(o.upload, &Upload{})
 		content["application/octet-stream"] = openapi.Media{Schema: fileSchema()}
-		content["multipart/form-data"] = formOf(schemas.Of(openapi.Shape{Type: o.document}), true)
+		content["multipart/form-data"] = upload.form(upload.documentPart(), schemas.Of(openapi.Shape{Type: o.document}), false)
 	}
 	return content
 }
 
-func formOf(document *openapi.Schema, needsFile bool) openapi.Media {
-	form := &openapi.Schema{Type: "object", Properties: map[string]*openapi.Schema{"metadata": document, "file": fileSchema()}, Required: []string{"metadata"}}
-	if needsFile {
-		form.Required = append(form.Required, "file")
+func (u *Upload) form(part string, document *openapi.Schema, sourced bool) openapi.Media {
+	form := &openapi.Schema{Type: "object", Properties: map[string]*openapi.Schema{part: document, "file": fileSchema()}, Required: []string{part}}
+	if u.Many {
+		form.Properties["files"] = &openapi.Schema{Type: "array", Items: fileSchema()}
+	}
+	if !sourced && !u.Optional {
+		form.Required = append(form.Required, u.filePart())
 	}
 	return openapi.Media{Schema: form}
 }

@@ -28,9 +28,9 @@ type Operation struct {
 
 	// The rest is for the verbs of a kind.
 	document     reflect.Type
-	upload       bool // the body is multipart
-	sourced      bool // or else JSON that says where the file is
-	download     bool // the reply may be the file
+	upload       *Upload // the body is multipart, or the reply may be
+	sourced      bool    // or else JSON that says where the file is
+	download     bool    // the reply may be the file
 	paged        bool
 	tagged       bool // the reply has an ETag
 	conditional  bool
@@ -112,20 +112,20 @@ func (v verbs[T]) describe(routes Routes, list, read, change *rule) *Operation {
 	}
 	write := Operation{
 		rule:   change,
-		faults: writeFaults, body: one, upload: v.Upload != nil, sourced: v.Source != nil,
+		faults: writeFaults, body: one, upload: v.Upload, sourced: v.Source != nil,
 		codes: []int{http.StatusCreated}, replies: one, tagged: true,
 	}
 	verb("create", http.MethodPost, collection, write)
 	switch write.conditional = true; v.Put {
 	case PutOK:
 		write.codes = []int{http.StatusOK}
-	case PutByOutcome:
+	case PutByOutcome, PutByDialect:
 		write.codes = []int{http.StatusOK, http.StatusCreated}
 	case PutCreated, PutExisting:
 	}
 	verb("replace", http.MethodPut, v.Path, write)
 	get := verb("get", http.MethodGet, v.Path, Operation{
-		rule: read, faults: readFaults, codes: []int{http.StatusOK}, replies: one, download: v.Upload != nil, tagged: true, conditional: true,
+		rule: read, faults: readFaults, codes: []int{http.StatusOK}, replies: one, download: v.Upload != nil, upload: v.Upload, tagged: true, conditional: true,
 	})
 	if v.DescribeItem != nil {
 		v.DescribeItem(get)

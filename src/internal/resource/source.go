@@ -22,31 +22,34 @@ type Source[T Document] struct {
 	Fetch func(ctx context.Context, doc *T) ([]byte, error)
 }
 
-// readUpload decodes a request for a kind with a file. The file is nil if the
-// document names its source.
-func (v verbs[T]) readUpload(r *Request) (doc T, file []byte, err error) {
+// readUpload decodes a request for a kind with a file. There is none if the
+// document names its source, or if it is optional.
+func (v verbs[T]) readUpload(r *Request) (doc T, files []File, err error) {
 	var document []byte
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); v.Source == nil || mediaType == "multipart/form-data" {
-		document, file, err = v.Upload.read(r)
+		document, files, err = v.Upload.read(r)
 	} else {
 		document, err = readAtMost(r.Body, MaxDocument, "the body")
 	}
 	if err == nil && len(document) > 0 {
 		doc, err = decode[T](r, document)
 	}
+	if !v.Upload.Many && len(joined(files)) == 0 {
+		files = nil
+	}
 	switch named := v.Source != nil && v.Source.Named(doc); {
 	case err != nil:
 		return doc, nil, err
-	case named && len(file) > 0:
+	case named && len(files) > 0:
 		return doc, nil, fault.Invalid.Errorf("there is both a file and %s: give one of them", v.Source.Field)
 	case named:
 		return doc, nil, nil
-	case len(file) > 0:
-		return doc, file, nil
+	case len(files) > 0 || v.Upload.Optional:
+		return doc, files, nil
 	case v.Source != nil:
 		return doc, nil, fault.Malformed.Errorf(`the file is missing or empty: send multipart/form-data with the parts "metadata" and "file", or give %s`, v.Source.Field)
 	}
-	return doc, nil, fault.Malformed.Errorf(`the part "file" is missing or empty`)
+	return doc, nil, fault.Malformed.Errorf("the part %q is missing or empty", v.Upload.filePart())
 }
 
 // fetch returns the file that doc names. It fetches nothing for a write that

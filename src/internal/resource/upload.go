@@ -1,21 +1,33 @@
 package resource
 
 import (
-	"bytes"
 	"errors"
 	"io"
-	"mime"
 	"mime/multipart"
 	"net/http"
-	"net/textproto"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
-	"emco/src/internal/access"
-	"emco/src/internal/dialect"
 	"emco/src/internal/fault"
 )
 
-// read returns the parts "metadata" and "file" of a multipart request. The file may be missing.
-func (u *Upload) read(r *Request) (document, file []byte, err error) {
+// MaxFiles is the limit on the number of Many.
+const MaxFiles = 100
+
+const maxFileName = 255
+
+// filePart names the part, or parts, that hold files.
+func (u *Upload) filePart() string {
+	if u.Many {
+		return "files"
+	}
+	return "file"
+}
+
+// read returns the document and the files of a multipart request. Files may be missing.
+func (u *Upload) read(r *Request) (document []byte, files []File, err error) {
 	whole := u.Limit + 2*MaxDocument
 	if r.ContentLength > whole {
 		return nil, nil, errTooLarge("the file", u.Limit)
@@ -23,7 +35,7 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 	r.Body = http.MaxBytesReader(nil, r.Body, whole)
 	parts, err := r.MultipartReader()
 	if err != nil {
-		return nil, nil, fault.Malformed.Errorf(`the body must be multipart/form-data with the parts "metadata" and "file"`)
+		return nil, nil, fault.Malformed.Errorf(`the body must be multipart/form-data with the parts "metadata" and %q`, u.filePart())
 	}
 	for {
 		part, err := parts.NextPart()
@@ -36,11 +48,18 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 		if err != nil {
 			return nil, nil, errUnreadable("the multipart body", err)
 		}
-		switch name := part.FormName(); {
+		name := part.FormName()
+		if name != "" && name == u.Part {
+			name = "metadata"
+		}
+		switch {
 		case name == "metadata" && document == nil:
 			document, err = readAtMost(part, MaxDocument, `the part "metadata"`)
-		case name == "file" && file == nil:
-			file, err = readAtMost(part, u.Limit, "the file")
+		case u.Many && (name == "files" || name == "file"): // a download calls an only one "file"
+			files, err = u.add(files, part)
+		case name == "file" && files == nil:
+			files = make([]File, 1)
+			files[0].Data, err = readAtMost(part, u.Limit, "the file")
 		case name == "metadata" || name == "file":
 			err = fault.Malformed.Errorf("the part %q is there twice", name)
 		default:
@@ -53,52 +72,26 @@ func (u *Upload) read(r *Request) (document, file []byte, err error) {
 	if len(document) == 0 {
 		return nil, nil, fault.Invalid.Errorf(`the part "metadata", which holds the JSON document, is missing`)
 	}
-	return document, file, nil
+	return document, files, nil
 }
 
-// Reply answers a GET of one item: with its document, or with its file if the
-// Accept header asks for that.
-func (k Kind[T]) Reply(r *Request, db DB, item Item[T]) (*Reply, error) {
-	accept := fileType(r.Request)
-	if k.Upload == nil || accept == "" {
-		return JSON(http.StatusOK, k.shown(r, item))
+// add reads one more of Many.
+func (u *Upload) add(files []File, part *multipart.Part) ([]File, error) {
+	name, room := part.FileName(), u.Limit
+	switch {
+	case name == "" || len(name) > maxFileName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return nil, fault.Invalid.Errorf(`each part "files" needs a file name, of at most %d bytes of printable text`, maxFileName)
+	case len(files) == MaxFiles:
+		return nil, fault.TooLarge.Errorf("there are more files than the limit of %d", MaxFiles)
+	case slices.ContainsFunc(files, func(f File) bool { return f.Name == name }):
+		return nil, fault.Invalid.Errorf("two files have the name %q", name)
 	}
-	call := access.From(r.Context())
-	if err := call.Require(k.writeRole(), access.ProjectOf(item.Key), k.download()); err != nil {
-		return nil, err // the route may be another kind's
+	for _, file := range files {
+		room -= int64(len(file.Data))
 	}
-	call.Sensitive = true
-	file, err := db.GetBlob(r.Context(), item.File)
-	if err != nil {
-		return nil, err
+	data, err := readAtMost(part, room, "the file")
+	if fault.TooLarge.Is(err) {
+		err = errTooLarge("the sum of the files", u.Limit)
 	}
-	if accept == octets {
-		return &Reply{Status: http.StatusOK, ContentType: octets, Body: file}, nil
-	}
-	document, err := dialect.Marshal(item.Doc, r.release.Spelling())
-	if err != nil {
-		return nil, err
-	}
-	var body bytes.Buffer
-	w := multipart.NewWriter(&body)
-	err = errors.Join(
-		writePart(w, "metadata", "", "application/json", document),
-		writePart(w, "file", k.Upload.Filename, octets, file),
-		w.Close())
-	return &Reply{Status: http.StatusOK, ContentType: w.FormDataContentType(), Body: body.Bytes()}, err
-}
-
-func writePart(w *multipart.Writer, name, filename, contentType string, data []byte) error {
-	params := map[string]string{"name": name}
-	if filename != "" {
-		params["filename"] = filename
-	}
-	part, err := w.CreatePart(textproto.MIMEHeader{
-		"Content-Disposition": {mime.FormatMediaType("form-data", params)},
-		"Content-Type":        {contentType},
-	})
-	if err == nil {
-		_, err = part.Write(data)
-	}
-	return err
+	return append(files, File{Name: name, Data: data}), err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"emco/src/internal/access"
@@ -16,6 +17,9 @@ import (
 type Hooks[T Document] struct {
 	// CheckFile judges an uploaded file.
 	CheckFile func(ctx context.Context, file []byte) error
+	// CheckUpload judges a valid document together with its files, which may be
+	// none, and returns those to keep. parent may not exist.
+	CheckUpload func(r *Request, parent store.Key, doc T, files []File) ([]File, error)
 	// Source is set if the file may be fetched in place of an upload.
 	Source *Source[T]
 	// BeforeWrite may refuse a POST or PUT, or adjust its document. It runs
@@ -109,12 +113,12 @@ func (v verbs[T]) list(r *Request) (*Reply, error) {
 }
 
 func (v verbs[T]) post(r *Request) (*Reply, error) {
-	doc, file, err := v.read(r)
+	doc, files, err := v.read(r)
 	if err != nil {
 		return nil, err
 	}
 	key := v.Key(r.Key, v.identity(doc)...)
-	version, err := v.write(r.Context(), key, &doc, file, func(old int64) error {
+	version, err := v.write(r.Context(), key, &doc, files, func(old int64) error {
 		if old != 0 {
 			return fault.Conflict.Errorf("%s %q already exists", v.Noun, key)
 		}
@@ -132,7 +136,7 @@ func (v verbs[T]) put(r *Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc, file, err := v.read(r)
+	doc, files, err := v.read(r)
 	if err != nil {
 		return nil, err
 	}
@@ -144,12 +148,12 @@ func (v verbs[T]) put(r *Request) (*Reply, error) {
 		return nil, kind.Errorf("the body names %q, but the path is %q", named, r.Key)
 	}
 	status := http.StatusCreated
-	version, err := v.write(r.Context(), r.Key, &doc, file, func(old int64) error {
+	version, err := v.write(r.Context(), r.Key, &doc, files, func(old int64) error {
 		exists := old != 0
 		if v.Put == PutExisting && !exists {
 			return fault.NotFound.Errorf("%s %q not found", v.Noun, r.Key)
 		}
-		if v.Put == PutOK || (v.Put == PutByOutcome && exists) {
+		if v.Put == PutOK || (exists && (v.Put == PutByOutcome || (v.Put == PutByDialect && r.V22()))) {
 			status = http.StatusOK
 		}
 		return c.allowWrite(v.Noun, r.Key, old)
@@ -189,12 +193,12 @@ func (v verbs[T]) delete(r *Request) (*Reply, error) {
 	}))
 }
 
-// read decodes and checks the document of a request, and its file if it has one.
-func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
+// read decodes and checks the document of a request, and its files if it has any.
+func (v verbs[T]) read(r *Request) (doc T, files []File, err error) {
 	r.strict = v.Strict
 	switch {
 	case v.Upload != nil:
-		doc, file, err = v.readUpload(r)
+		doc, files, err = v.readUpload(r)
 	case r.ContentLength > MaxDocument:
 		err = errTooLarge("the body", MaxDocument)
 	default:
@@ -208,10 +212,16 @@ func (v verbs[T]) read(r *Request) (doc T, file []byte, err error) {
 		v.Validate(&doc, &rules)
 	}
 	rules.metadata(doc.Meta())
-	if err = rules.Err(); err == nil && file != nil && v.CheckFile != nil {
-		err = v.CheckFile(r.Context(), file)
+	err = rules.Err()
+	for _, file := range files {
+		if err == nil && v.CheckFile != nil {
+			err = v.CheckFile(r.Context(), file.Data)
+		}
 	}
-	return doc, file, err
+	if err == nil && v.CheckUpload != nil {
+		files, err = v.CheckUpload(r, keyAt(r.Key, v.parent), doc, files)
+	}
+	return doc, files, err
 }
 
 // gate may refuse a write, given the version that it would replace: zero for a new item.
@@ -229,16 +239,22 @@ func (v verbs[T]) admit(ctx context.Context, key store.Key, allow gate) (item It
 }
 
 // write stores doc under key, if allow agrees, and returns the version that holds it.
-func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte, allow gate) (version int64, err error) {
+func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, files []File, allow gate) (version int64, err error) {
 	db, parent := v.api.db, keyAt(key, v.parent)
-	if file == nil && v.Source != nil {
-		if file, err = v.fetch(ctx, key, doc, allow); err != nil {
+	if files == nil && v.Source != nil {
+		files = make([]File, 1)
+		if files[0].Data, err = v.fetch(ctx, key, doc, allow); err != nil {
 			return 0, err
 		}
 	}
 	var fileID store.BlobID
-	if file != nil {
-		fileID = db.ID(file)
+	var many []StoredFile
+	for _, file := range files {
+		if v.Upload.Many {
+			many = append(many, StoredFile{Name: file.Name, Blob: db.ID(file.Data)})
+		} else {
+			fileID = db.ID(file.Data)
+		}
 	}
 	locked := func(ctx context.Context) error {
 		item, exists, err := v.admit(ctx, key, allow)
@@ -246,7 +262,9 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte,
 			return err
 		}
 		change := Change[T]{Parent: parent, Key: key, New: doc}
-		unchanged := func() bool { return exists && item.File == fileID && sameJSON(item.Doc, *doc) }
+		unchanged := func() bool {
+			return exists && item.File == fileID && slices.Equal(item.Files, many) && sameJSON(item.Doc, *doc)
+		}
 		if version = item.version; unchanged() {
 			return nil
 		}
@@ -260,8 +278,8 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, file []byte,
 				return err
 			}
 		}
-		item.Key, item.Doc, item.File = key, *doc, fileID
-		if version, err = v.save(ctx, item, file); err == nil && !exists {
+		item.Key, item.Doc, item.File, item.Files = key, *doc, fileID, many
+		if version, err = v.save(ctx, item, files); err == nil && !exists {
 			access.From(ctx).Created = string(key)
 		}
 		return err
@@ -277,7 +295,7 @@ func sameJSON[T any](a, b T) bool {
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
-func (v verbs[T]) save(ctx context.Context, item Item[T], file []byte) (version int64, err error) {
+func (v verbs[T]) save(ctx context.Context, item Item[T], files []File) (version int64, err error) {
 	db := v.api.db
 	record := store.Record{Key: item.Key, Collection: v.Collection(keyAt(item.Key, v.parent)), Version: item.version}
 	if record.Value, err = json.Marshal(item); err != nil {
@@ -286,12 +304,12 @@ func (v verbs[T]) save(ctx context.Context, item Item[T], file []byte) (version 
 	if v.Refs != nil {
 		record.Refs = v.Refs(item.Key, item.Doc)
 	}
-	if file != nil {
-		if _, err := db.PutBlob(ctx, file); err != nil {
+	for _, file := range files {
+		if _, err := db.PutBlob(ctx, file.Data); err != nil {
 			return 0, err
 		}
-		record.Blobs = []store.BlobID{item.File}
 	}
+	record.Blobs = item.blobs()
 	record, err = db.Save(ctx, record)
 	return record.Version, err
 }
