@@ -6,7 +6,9 @@ import (
 	"context"
 
 	"emco/src/internal/outbound"
+	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
 
@@ -22,6 +24,8 @@ type Service struct {
 	values outbound.Guard
 }
 
+var _ plugin.Action = (*Service)(nil)
+
 // New returns the service, which fetches the values of patches through a guard.
 func New(db resource.DB, labels Labels, values outbound.Guard) *Service {
 	return &Service{db: db, labels: labels, values: values}
@@ -31,4 +35,15 @@ func New(db resource.DB, labels Labels, values outbound.Guard) *Service {
 func (*Service) Name() string { return "gac" }
 
 // Declare adds the service's routes.
-func (s *Service) Declare(resource.Routes) {}
+func (s *Service) Declare(routes resource.Routes) {
+	resource.Serve(routes, intents, resource.Hooks[resource.Plain]{})
+	resource.Serve(routes, targets, resource.Hooks[target]{CheckUpload: checkManifest})
+	resource.Serve(routes, customizations, resource.Hooks[customization]{CheckUpload: s.checkFiles})
+}
+
+func keyOf(intent plugin.Intent) store.Key { return intents.Key(intent.Group.Key(), intent.Name) }
+
+// Has implements plugin.Action.
+func (s *Service) Has(ctx context.Context, intent plugin.Intent) (bool, error) {
+	return intents.Exists(ctx, s.db, keyOf(intent))
+}

@@ -1,0 +1,104 @@
+package gac
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/patch"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/workload"
+)
+
+// entry is a key of a ConfigMap or Secret. Its data are the file's very bytes.
+type entry struct {
+	Key  string `json:"key"`
+	Data []byte `json:"data"`
+}
+
+// checkFiles finds at once what would otherwise fail the rendering. It keeps even
+// unused files, as a change of the resource may give them a meaning.
+func (s *Service) checkFiles(r *resource.Request, parent store.Key, c customization, files []resource.File) ([]resource.File, error) {
+	item, err := targets.Get(r.Context(), s.db, parent)
+	if fault.NotFound.Is(err) {
+		return files, nil // the write names what is missing
+	}
+	if err == nil {
+		_, _, err = readFiles(r.Context(), c, item.Doc.Spec.dataKind(), files)
+	}
+	return files, err
+}
+
+// readFiles tells the keys from the merge patches. dataKind is that of the customization's resource.
+func readFiles(ctx context.Context, c customization, dataKind string, files []resource.File) (entries []entry, steps []patch.Step, err error) {
+	merge := strings.EqualFold(c.Spec.PatchType, string(patch.Merge))
+	options, err := c.Spec.optionsFor(dataKind, files)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, file := range files {
+		switch key := cmp.Or(options[file.Name].Key, file.Name); {
+		case isTrue(options[file.Name].MergePatch) || (merge && dataKind == ""):
+			body, err := oneMapping(file.Data)
+			if err != nil {
+				return nil, nil, fault.Invalid.Errorf("the merge patch %q: %w", file.Name, err)
+			}
+			steps = append(steps, patch.Step{Source: fmt.Sprintf("customization %q, file %q", c.Metadata.Name, file.Name), Type: patch.Merge, Body: body})
+		case dataKind == "":
+			fault.Warn(ctx, "customization %q: its files have no effect, as its patchType is not merge", c.Metadata.Name)
+		case len(validation.IsConfigMapKey(key)) > 0:
+			return nil, nil, fault.Invalid.Errorf("%.300q cannot be a key of a %s: give the file a name or keyName of letters, digits, '-', '_' and '.'", key, dataKind)
+		case slices.ContainsFunc(entries, func(e entry) bool { return e.Key == key }):
+			return nil, nil, fault.Invalid.Errorf("two files have the key %q", key)
+		default:
+			entries = append(entries, entry{Key: key, Data: file.Data})
+		}
+	}
+	if merge && len(steps) == 0 {
+		return nil, nil, fault.Invalid.Errorf(`the patchType merge needs a patch in a part "files"; for a new ConfigMap or Secret, mark it with mergePatch`)
+	}
+	return entries, steps, nil
+}
+
+// optionsFor returns the options of the files by name.
+func (s customizationSpec) optionsFor(dataKind string, files []resource.File) (map[string]keyOption, error) {
+	if len(s.ConfigMap.Keys) > 0 && dataKind != configMap {
+		return nil, fault.Invalid.Errorf("configMapOptions are only for a resource that is a new ConfigMap")
+	}
+	if len(s.Secret.Keys) > 0 && dataKind != secret {
+		return nil, fault.Invalid.Errorf("secretOptions are only for a resource that is a new Secret")
+	}
+	options := map[string]keyOption{}
+	for _, option := range slices.Concat(s.ConfigMap.Keys, s.Secret.Keys) {
+		if !slices.ContainsFunc(files, func(f resource.File) bool { return f.Name == option.File }) {
+			return nil, fault.Invalid.Errorf("dataKeyOptions name the file %.300q, which is not among the files", option.File)
+		}
+		options[option.File] = option
+	}
+	return options, nil
+}
+
+// addTo gives a ConfigMap or Secret the key.
+func (e entry) addTo(object *unstructured.Unstructured) error {
+	for _, section := range []string{"data", "binaryData", "stringData"} {
+		if _, taken, _ := unstructured.NestedFieldNoCopy(object.Object, section, e.Key); taken {
+			return fmt.Errorf("the %s has the key %q already", object.GetKind(), e.Key)
+		}
+	}
+	switch {
+	case object.GetKind() == secret:
+		return workload.Set(object, base64.StdEncoding.EncodeToString(e.Data), "data", e.Key)
+	case !utf8.Valid(e.Data):
+		return workload.Set(object, base64.StdEncoding.EncodeToString(e.Data), "binaryData", e.Key)
+	}
+	return workload.Set(object, string(e.Data), "data", e.Key)
+}
