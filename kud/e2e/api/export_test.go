@@ -44,6 +44,14 @@ func TestExportMovesAProjectToAnotherServer(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	emcoctl(server, "apply", "-f", "in")
+	generic := w.genericIntent()
+	w.form(http.MethodPost, generic, harness.Doc("keys", newSpec("Secret", "keys")), harness.Part{Field: "file", Content: secretYAML}).Is(201)
+	w.form(http.MethodPost, generic+"/keys/customizations", harness.Doc("all", everywhere("")), named(".env", "A=1\r\n"), named("b", "\xff")).Is(201)
+	w.form(http.MethodPost, generic, harness.Doc("web", webSpec)).Is(201)
+	w.form(http.MethodPost, generic+"/web/customizations", harness.Doc("all", everywhere(`,"patchJson":[{"op":"add","path":"/x","value":[1,"2",null]}]`))).Is(201)
+	inbound := w.create(w.create(w.group+"/traffic-group-intents", "flows", "")+"/inbound-intents", "web",
+		`{"appName":"web","appLabel":"app=web","serviceName":"web","port":80,"protocol":"TCP"}`)
+	w.create(inbound+"/clients", "db", `{"appName":"db","appLabel":"app=db","serviceName":"db","namespaces":[],"cidrs":["10.9.0.0/16"]}`)
 	w.label("oslo", "gpu")
 	w.place("db", `{"allOf":[`+w.byLabel("gpu")+`]}`)
 	w.create(w.cluster+"/networks", "blue", networkSpec)
@@ -62,6 +70,9 @@ func TestExportMovesAProjectToAnotherServer(t *testing.T) {
 	assert.Contains(t, first["40-composite-apps.yaml"], "wait: 1")
 	assert.Contains(t, first["50-groups.yaml"], "10.7.0.20")
 	assert.NotContains(t, first["50-groups.yaml"], "intents-01")
+	assert.Contains(t, first["50-groups.yaml"], "10.9.0.0/16")
+	assert.Equal(t, secretYAML, first["generic-actions/rollout/extras/keys.yaml"])
+	assert.Equal(t, "A=1\r\n", first["generic-actions/rollout/extras/keys/all/.env"])
 	emcoctl(second, "apply", "-f", "first")
 	assert.Equal(t, first, export(second, "second"))
 	for _, path := range []string{w.cluster + "/kv-pairs/site", tenant, tenant + "/cluster-quotas/q", tenant + "/user-permissions/p"} {

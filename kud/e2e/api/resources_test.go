@@ -74,6 +74,7 @@ func kindsOf(w world) []kind {
 		{collection: w.cluster + "/networks", spec: networkSpec, spec22: dualStackSpec},
 		{collection: w.cluster + "/provider-networks", spec: providerSpec},
 		{collection: w.group + "/network-controller-intent"},
+		{collection: w.group + "/generic-k8s-intents"},
 		{collection: w.networkIntent + "/workload-intents", spec: workloadSpec},
 		{collection: w.workload + "/interfaces", spec: interfaceSpec},
 	}

@@ -12,8 +12,6 @@ func TestUnbuiltRoutesNameTheirFeature(t *testing.T) {
 	for path, feature := range map[string]string{
 		w.project + "/services":                 "services",
 		w.group + "/clone":                      "cloning",
-		w.group + "/generic-k8s-intents":        "gac",
-		w.group + "/traffic-group-intents":      "dtc",
 		w.group + "/hpa-intents":                "hpa",
 		w.group + "/network-chains":             "sfc",
 		w.networkIntent + "/sfc-clients":        "sfcclient",

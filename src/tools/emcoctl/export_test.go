@@ -35,11 +35,11 @@ func TestExportFromAnOriginal(t *testing.T) {
 func TestExportSaysWhatItLeftOut(t *testing.T) {
 	o := newOriginal(false)
 	o.replies[group+"/intents"] = `{"intent":[{"ovnaction":"nets"},{"dtc":"traffic"}]}`
-	o.replies[group+"/generic-k8s-intents"] = `[{"metadata":{"name":"extras"}}]`
+	o.replies[group+"/hpa-intents"] = `[{"metadata":{"name":"extras"}}]`
 	dir := t.TempDir()
-	r := exportShop(t, o.serve(t, "orchestrator", "gac"), dir, "--clusters")
+	r := exportShop(t, o.serve(t, "orchestrator", "hpaplacement"), dir, "--clusters")
 	assert.Equal(t, 1, r.code)
-	for _, want := range []string{"port for dcm", "port for clm", `"nets" of the controller "ovnaction"`, `"traffic" of the controller "dtc"`, "generic-k8s-intents/extras"} {
+	for _, want := range []string{"port for dcm", "port for clm", `"nets" of the controller "ovnaction"`, `"traffic" of the controller "dtc"`, "hpa-intents/extras"} {
 		assert.Regexp(t, "Not exported: .*"+want, r.stdout)
 	}
 	assert.Contains(t, readFile(t, filepath.Join(dir, "50-groups.yaml")), "dtc: traffic")

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
+	"slices"
 	"strings"
 
 	"emco/src/tools/emcoctl/internal/anchor"
@@ -34,68 +32,63 @@ func (r Runner) requireEqual(ctx context.Context, step Step, refusal client.Resp
 }
 
 func (r Runner) differences(ctx context.Context, step Step, refusal client.Response) ([]string, error) {
-	parts, err := partsOf(step.Request)
+	sent, err := client.ReadForm(step.Request.ContentType, step.Request.Body)
 	if err != nil {
 		return nil, err
 	}
-	read := client.Request{Method: http.MethodGet, Anchor: *step.item, Dialect: compare.Dialect(parts["metadata"])}
-	stored, err := r.read(ctx, read)
+	stored, err := r.read(ctx, client.Request{Method: http.MethodGet, Anchor: *step.item, Dialect: compare.Dialect(sent.Document)})
 	if err != nil {
 		return nil, err
 	}
-	differences, err := compare.Documents(parts["metadata"], stored, refusal.Warnings)
+	differences, err := compare.Documents(sent.Document, stored.Body, refusal.Warnings)
 	if err != nil {
 		return nil, errors.New("the reply is not JSON")
 	}
-	if _, ok := parts["files"]; ok {
-		return nil, errors.New("its files cannot be read back")
+	if slices.ContainsFunc(refusal.Warnings, func(text string) bool { return strings.HasPrefix(text, "the file was dropped") }) {
+		sent.Files = nil
 	}
-	if file, ok := parts["file"]; ok {
-		read.Download = true
-		if stored, err = r.read(ctx, read); err != nil {
-			return nil, err
-		}
-		if !compare.SameFile(file, stored) {
-			differences = append(differences, "file: the contents differ")
-		}
-	}
-	return differences, nil
+	more, err := r.fileDifferences(ctx, step, sent.Files)
+	return append(differences, more...), err
 }
 
-// read quotes no reply in an error, as it may be a kubeconfig.
-func (r Runner) read(ctx context.Context, request client.Request) ([]byte, error) {
-	response, err := r.Client.Do(ctx, request)
-	switch {
-	case err != nil:
-		return nil, err
-	case response.Code == http.StatusNotFound && !request.Download:
-		return nil, errRefused // the conflict is with something else
-	case !response.OK():
-		return nil, fmt.Errorf("reading it gives code %d", response.Code)
-	}
-	return response.Body, nil
-}
-
-// partsOf returns a request's form by name. Plain JSON counts as "metadata".
-func partsOf(request client.Request) (map[string][]byte, error) {
-	_, params, err := mime.ParseMediaType(request.ContentType)
-	if err != nil || params["boundary"] == "" {
-		return map[string][]byte{"metadata": request.Body}, err
-	}
-	parts := map[string][]byte{}
-	form := multipart.NewReader(bytes.NewReader(request.Body), params["boundary"])
-	for {
-		part, err := form.NextPart()
-		if errors.Is(err, io.EOF) {
-			return parts, nil
-		}
+func (r Runner) fileDifferences(ctx context.Context, step Step, sent []client.File) ([]string, error) {
+	collection := step.Request.Anchor
+	if collection.IsCustomizations() {
+		response, err := r.read(ctx, client.FormRequest(*step.item))
 		if err != nil {
 			return nil, err
 		}
-		if parts[part.FormName()], err = io.ReadAll(part); err != nil {
-			return nil, err
-		}
+		stored, err := client.ReadForm(response.ContentType, response.Body)
+		return compare.NamedFiles(sent, stored.Files), err
 	}
+	var file []byte
+	switch {
+	case len(sent) > 1:
+		return nil, errors.New("its files cannot be read back")
+	case len(sent) == 1:
+		file = sent[0].Content
+	case !collection.IsGenericResources(): // which may have a file that the document no longer names
+		return nil, nil
+	}
+	stored, err := r.read(ctx, client.Request{Method: http.MethodGet, Anchor: *step.item, Download: true})
+	if err != nil || compare.SameFile(file, stored.Body) {
+		return nil, err
+	}
+	return []string{"file: the contents differ"}, nil
+}
+
+// read quotes no reply in an error, as it may be a kubeconfig.
+func (r Runner) read(ctx context.Context, request client.Request) (client.Response, error) {
+	response, err := r.Client.Do(ctx, request)
+	switch {
+	case err != nil:
+		return response, err
+	case response.Code == http.StatusNotFound && !request.Download:
+		return response, errRefused // the conflict is with something else
+	case !response.OK():
+		return response, fmt.Errorf("reading it gives code %d", response.Code)
+	}
+	return response, nil
 }
 
 // alreadyLive reports whether an action was refused only because it is done.

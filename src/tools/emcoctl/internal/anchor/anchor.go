@@ -127,6 +127,16 @@ func (a Anchor) IsKubeconfig() bool {
 	return len(a.segments) == 7 && a.segments[4] == "cluster-references" && a.Last() == "kubeconfig"
 }
 
+// IsGenericResources reports whether a is the collection of a generic intent's resources.
+func (a Anchor) IsGenericResources() bool {
+	return len(a.segments) == 10 && a.Service() == GAC && a.Last() == "resources"
+}
+
+// IsCustomizations reports whether a is the collection of such a resource's customizations.
+func (a Anchor) IsCustomizations() bool {
+	return len(a.segments) == 12 && a.Service() == GAC && a.Last() == "customizations"
+}
+
 func (a Anchor) segment(i int) string {
 	if i < 0 || i >= len(a.segments) {
 		return ""

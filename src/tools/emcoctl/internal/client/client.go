@@ -43,15 +43,18 @@ type Request struct {
 	Dialect string
 	// Download asks for an object's uploaded file in place of its document.
 	Download bool
+	// Form makes a Download ask for a form, in which files have their names.
+	Form bool
 }
 
 // Response is the server's answer, whatever its code.
 type Response struct {
-	Method   string
-	URL      string
-	Code     int
-	Body     []byte
-	Warnings []string
+	Method      string
+	URL         string
+	Code        int
+	ContentType string
+	Body        []byte
+	Warnings    []string
 }
 
 // OK reports whether the code is 2xx.
@@ -141,6 +144,9 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 	if request.Download {
 		outgoing.Header.Set("Accept", "application/octet-stream")
 	}
+	if request.Form {
+		outgoing.Header.Set("Accept", "multipart/form-data")
+	}
 	if request.Dialect != "" {
 		outgoing.Header.Set("EMCO-Dialect", request.Dialect)
 	}
@@ -160,10 +166,11 @@ func (c *Client) send(ctx context.Context, base string, request Request) (Respon
 		body = bytes.TrimSpace(body)
 	}
 	return Response{
-		Method:   request.Method,
-		URL:      target,
-		Code:     incoming.StatusCode,
-		Body:     body,
-		Warnings: warnings(incoming.Header),
+		Method:      request.Method,
+		URL:         target,
+		Code:        incoming.StatusCode,
+		ContentType: incoming.Header.Get("Content-Type"),
+		Body:        body,
+		Warnings:    warnings(incoming.Header),
 	}, nil
 }

@@ -37,6 +37,9 @@ type comparison struct {
 }
 
 func (c *comparison) values(path string, want, have value) {
+	if field(path) == "spec.selector" && want.members != nil && have.items != nil { // a bare term is stored as a list
+		want = value{items: []value{want}}
+	}
 	switch {
 	case ignored(path, c.stored), have.blank() && c.dropped[field(path)], want.text == "" && filledIn(path, have):
 	case len(want.members)+len(have.members) > 0 && want.text+have.text == "" && len(want.items)+len(have.items) == 0:
@@ -107,7 +110,7 @@ func (c *comparison) freeForm(path string, p pair) {
 		c.differences = append(c.differences, path+": only in the file")
 	case !p.wanted:
 		c.differences = append(c.differences, path+": only on the server")
-	case p.want.text != p.have.text || len(inner.differences) > 0:
+	case p.want.text != p.have.text, len(inner.differences) > 0, field(path) == "spec.patchjson.value" && !p.want.identical(p.have):
 		c.differences = append(c.differences, path+": the values differ")
 	}
 }

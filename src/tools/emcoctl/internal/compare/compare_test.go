@@ -28,6 +28,11 @@ func TestSpecs(t *testing.T) {
 		"another level":  {`{"level":0}`, `{"level":"1"}`, `spec.level: "0" in the file, "1" on the server`},
 		"a longer list":  {`{"l":["a","b"]}`, `{"l":["a"]}`, "spec.l: a list of 2 in the file, of 1 on the server"},
 		"another intent": {`{"intent":{"ovnaction":"a"}}`, `{"intent":{"ovnaction":"b"}}`, "spec.intent.ovnaction: the values differ"},
+		"a bare term":    {`{"selector":{"Labels":{"a-b":"1"}},"updateAny":"True"}`, `{"selector":[{"labels":{"a-b":"1"}}],"updateAny":true}`, ""},
+		"a label's key": {`{"selector":[{"labels":{"A":"1"}}]}`, `{"selector":[{"labels":{"a":"1"}}]}`,
+			"spec.selector[0].labels.A: only in the file\nspec.selector[0].labels.a: only on the server"},
+		"an equal patch": {`{"patchJson":[{"value":{"a":"<","b":1}}]}`, `{"patchJson":[{"value":{"b":1,"a":"\u003c"}}]}`, ""},
+		"a value's type": {`{"patchJson":[{"value":{"a":"1"}}]}`, `{"patchJson":[{"value":{"a":1}}]}`, "spec.patchJson[0].value: the values differ"},
 		"overrides": {
 			`{"overrideValues":[{"app":"a","values":{"Tag":"","n":1,"key":"secret"}}]}`,
 			`{"override-values":[{"app-name":"a","values":{"tag":"","n":"1","key":"old"}}]}`,

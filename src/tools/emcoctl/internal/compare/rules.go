@@ -18,8 +18,10 @@ func field(path string) string {
 // that it has one spelling and counts even with an empty value.
 func isFreeForm(path, key string) bool {
 	switch field(path) {
-	case "spec.overridevalues.values", "spec.kv", "spec.labels":
+	case "spec.overridevalues.values", "spec.kv", "spec.labels", "spec.selector.labels", "spec.selector.annotations", "spec.selector.fields":
 		return true
+	case "spec.patchjson":
+		return canonical(key) == "value"
 	case "spec.intent":
 		return canonical(key) != "allof" && canonical(key) != "anyof"
 	}
@@ -44,7 +46,7 @@ func filledIn(path string, stored value) bool {
 // storedAs reports whether a server would store the scalar sent as stored.
 func storedAs(path, sent, stored string) bool {
 	switch field(path) {
-	case "spec.defaultgateway":
+	case "spec.defaultgateway", "spec.updateany":
 		return strings.EqualFold(sent, stored)
 	case "spec.chart.repository":
 		return strings.TrimRight(sent, "/") == stored

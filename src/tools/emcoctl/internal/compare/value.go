@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 )
@@ -16,11 +17,14 @@ type value struct {
 	text string
 	// zero marks an unquoted 0 or false, which a server fills in or leaves out.
 	zero bool
+	// raw is the JSON itself, for where types and empty values count.
+	raw string
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *value) UnmarshalJSON(data []byte) error {
-	switch data = bytes.TrimSpace(data); data[0] {
+	data = bytes.TrimSpace(data)
+	switch v.raw = string(data); data[0] {
 	case '{':
 		return json.Unmarshal(data, &v.members)
 	case '[':
@@ -37,6 +41,12 @@ func (v *value) UnmarshalJSON(data []byte) error {
 func (v value) blank() bool {
 	parts := slices.AppendSeq(slices.Clone(v.items), maps.Values(v.members))
 	return (v.text == "" || v.zero) && !slices.ContainsFunc(parts, func(part value) bool { return !part.blank() })
+}
+
+// identical minds everything but the order of keys, and how a text or number is written.
+func (v value) identical(other value) bool {
+	var a, b any
+	return json.Unmarshal([]byte(v.raw), &a) == nil && json.Unmarshal([]byte(other.raw), &b) == nil && reflect.DeepEqual(a, b)
 }
 
 func (v value) String() string {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"mime/multipart"
 	"path/filepath"
+	"strings"
 )
 
 // Body builds the request body and reads the files that the document names.
@@ -13,7 +14,12 @@ func (d Document) Body() (contentType string, body []byte, err error) {
 	if err != nil {
 		return "", nil, d.Position.Errorf("%w", err)
 	}
-	if d.File == nil && len(d.Files) == 0 {
+	single, many := d.File, d.Files
+	if single != nil && d.Anchor.IsCustomizations() { // where a file's name matters
+		single, many = nil, []Attachment{*single}
+	}
+	// The collections of generic actions take only forms.
+	if single == nil && len(many) == 0 && !d.Anchor.IsGenericResources() && !d.Anchor.IsCustomizations() {
 		return "application/json", object, nil
 	}
 
@@ -22,13 +28,13 @@ func (d Document) Body() (contentType string, body []byte, err error) {
 	if err := form.WriteField("metadata", string(object)); err != nil {
 		return "", nil, err
 	}
-	if d.File != nil {
-		if err := d.writePart(form, *d.File, "file", "filename"); err != nil {
+	if single != nil {
+		if err := d.writePart(form, *single, "file", "filename"); err != nil {
 			return "", nil, err
 		}
 	}
-	for _, file := range d.Files {
-		if err := d.writePart(form, file, "files", filepath.Base(file.Path)); err != nil {
+	for _, file := range many {
+		if err := d.writePart(form, file, "files", filepath.Base(strings.ReplaceAll(file.Path, `\`, "/"))); err != nil {
 			return "", nil, err
 		}
 	}

@@ -22,6 +22,8 @@ var (
 	controller = mapping(fields{"port": integer, "priority": integer}, "host", "type")
 	migration  = texts("target-composite-app-version", "targetCompositeAppVersion", "target-dig-name", "targetDeploymentIntentGroup")
 	pairs      = mapping(fields{"kv": settings})
+	liveTerm   = mapping(fields{"labels": settings, "annotations": settings, "fields": settings}, "name", "namespace")
+	dataKeys   = mapping(fields{"dataKeyOptions": mapping(fields{"mergePatch": onOff}, "fileName", "keyName")})
 )
 
 // specShapes has, by an anchor's last segment, the fields of both dialects
@@ -58,9 +60,11 @@ var specShapes = map[string]yamlfile.Shape{
 	"workload-intents": texts("application-name", "app", "workload-resource", "workloadResource"),
 	"interfaces":       mapping(fields{"defaultGateway": onOff, "clusters": reference}, "interface", "name", "macAddress"),
 
-	"resources":       mapping(fields{"newObject": onOff}),
-	"customizations":  mapping(fields{"clusterSpecific": onOff}),
-	"inbound-intents": mapping(fields{"port": integer}),
+	"resources": mapping(fields{"newObject": onOff, "resourceGVK": texts("name"), "selector": liveTerm}, "appName", "app"),
+	"customizations": mapping(fields{"clusterSpecific": onOff, "configMapOptions": dataKeys, "secretOptions": dataKeys,
+		"clusterInfo": texts("clusterProvider", "clusterName", "cluster", "clusterLabel")}),
+	"inbound-intents": mapping(fields{"port": integer}, "appName", "app", "serviceName"),
+	"clients":         texts("appName", "app", "serviceName", "namespaces"),
 }
 
 func specShape(a anchor.Anchor) yamlfile.Shape {

@@ -57,7 +57,7 @@ func (r *Result) Documents() (count int) {
 	return count
 }
 
-// Uploads counts the charts, profiles and kubeconfigs.
+// Uploads counts the charts, profiles, kubeconfigs and files of generic actions.
 func (r *Result) Uploads() int { return len(r.uploads) }
 
 func (r *Result) gapf(format string, args ...any) {

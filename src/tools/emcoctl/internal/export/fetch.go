@@ -38,24 +38,32 @@ var emptyCodes = map[string]int{
 	"cluster-quotas":     http.StatusNotFound,
 	"user-permissions":   http.StatusNotFound,
 	"kv-pairs":           http.StatusNotFound,
+	"resources":          http.StatusNotFound,
+	"customizations":     http.StatusNotFound,
+	"access-points":      http.StatusNotFound,
 	"cluster-references": http.StatusBadRequest,
 }
 
 func (e *exporter) get(ctx context.Context, request client.Request) ([]byte, error) {
+	response, err := e.fetch(ctx, request)
+	return response.Body, err
+}
+
+func (e *exporter) fetch(ctx context.Context, request client.Request) (client.Response, error) {
 	service := request.Anchor.Service()
 	if err := e.unreachable[service]; err != nil {
-		return nil, err
+		return client.Response{}, err
 	}
 	request.Method = http.MethodGet
 	response, err := e.api.Do(ctx, request)
 	if err != nil {
 		e.unreachable[service] = err
-		return nil, err
+		return response, err
 	}
 	if response.Code != http.StatusOK {
-		return nil, refusal{code: response.Code, text: bytes.TrimSpace(response.Body)}
+		return client.Response{}, refusal{code: response.Code, text: bytes.TrimSpace(response.Body)}
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 func getJSON[T any](ctx context.Context, e *exporter, at anchor.Anchor) (value T, err error) {

@@ -34,16 +34,27 @@ func (e *exporter) readGroup(ctx context.Context, group object) {
 		// names is a gap below.
 		e.notef("network intents could not be listed: %v", err)
 	}
-	var exported []string
+	exported := map[string][]string{}
 	for _, intent := range networkIntents {
-		exported = append(exported, intent.Metadata.Name)
+		exported[intent.Metadata.Name] = append(exported[intent.Metadata.Name], "ovnaction")
 		e.readNetworkIntent(ctx, intent)
+	}
+	// Many installations run neither gac nor dtc, so a failure is no news.
+	genericIntents, _ := e.list(ctx, group.below("generic-k8s-intents"))
+	for _, intent := range genericIntents {
+		exported[intent.Metadata.Name] = append(exported[intent.Metadata.Name], "gac")
+		e.readGenericIntent(ctx, group, intent)
+	}
+	trafficIntents, _ := e.list(ctx, group.below("traffic-group-intents"))
+	for _, intent := range trafficIntents {
+		exported[intent.Metadata.Name] = append(exported[intent.Metadata.Name], "dtc")
+		e.readTrafficIntent(ctx, intent)
 	}
 	for _, set := range sets {
 		e.add(groupStage, set)
 		e.checkControllers(group, set, exported)
 	}
-	e.reportForeign(ctx, group, "generic-k8s-intents", "traffic-group-intents", "hpa-intents", "network-chains",
+	e.reportForeign(ctx, group, "hpa-intents", "network-chains",
 		"sfc-clients", "temporal-workflow-intents", "temporal-action-controller", "policy-intents")
 }
 
@@ -53,6 +64,15 @@ func (e *exporter) readNetworkIntent(ctx context.Context, intent object) {
 		e.add(groupStage, workload)
 		for _, device := range e.addAll(ctx, groupStage, workload, "interfaces") {
 			e.noteClusters(device.Spec)
+		}
+	}
+}
+
+func (e *exporter) readTrafficIntent(ctx context.Context, intent object) {
+	e.add(groupStage, intent)
+	for _, inbound := range e.addAll(ctx, groupStage, intent, "inbound-intents") {
+		for _, client := range e.addAll(ctx, groupStage, inbound, "clients") {
+			e.addAll(ctx, groupStage, client, "access-points")
 		}
 	}
 }
@@ -83,14 +103,15 @@ func (e *exporter) intentSets(ctx context.Context, group object) []object {
 
 // checkControllers reports the entries of set that lead out of the export. They
 // stay in the file, so that the group is not deployed without them unnoticed.
-func (e *exporter) checkControllers(group, set object, networkIntents []string) {
+// exported has, by an intent's name, the built-in controllers that it was read from.
+func (e *exporter) checkControllers(group, set object, exported map[string][]string) {
 	intents, _ := set.Spec["intent"].(spec)
 	for _, controller := range slices.Sorted(maps.Keys(intents)) {
 		switch name := text(intents, controller); {
 		case controller == placementKey:
-		case !slices.Contains(networkIntents, name):
+		case len(exported[name]) == 0:
 			e.gapf("%s: the intent %q of the controller %q, which the group's intents still name", group.at, name, controller)
-		case controller != "ovnaction":
+		case !slices.Contains(exported[name], controller):
 			e.notef("%s names the controller %q; registrations of controllers are not exported", group.at, controller)
 		}
 	}

@@ -17,7 +17,8 @@ import (
 type entry struct {
 	anchor anchor.Anchor
 	body
-	file string
+	file  string
+	files []string
 }
 
 func encode(entries []entry) ([]byte, error) {
@@ -52,6 +53,13 @@ func (e entry) node() *yaml.Node {
 		set(root, "spec", toNode(e.Spec))
 	}
 	setText(root, "file", e.file)
+	if len(e.files) > 0 {
+		list := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, path := range e.files {
+			list.Content = append(list.Content, toNode(path))
+		}
+		set(root, "files", list)
+	}
 	return root
 }
 

@@ -1,0 +1,5 @@
+metadata:
+  labels:
+    size: small
+spec:
+  revisionHistoryLimit: 2
