@@ -145,7 +145,7 @@ func TestWebhooksRunAmongTheBuiltInsAndBeforeTheAddressChecks(t *testing.T) {
 		`{"type":"action","url":"` + strings.Replace(h.url, "//", "//me:hush@", 1) + `"}`:          "user name",
 		`{"url":"` + h.url + `"}`: "placement or action",
 	} {
-		assert.NotContains(t, string(h.do(post, "/controllers", doc("bad", spec)).Is(400, cause).Body), "hush")
+		assert.NotContains(t, h.do(post, "/controllers", doc("bad", spec)).Is(400, cause).Body, "hush")
 	}
 	h.networks(h.one)
 	h.run("app", deployment("w"))
@@ -171,7 +171,7 @@ func TestWebhooksRunAmongTheBuiltInsAndBeforeTheAddressChecks(t *testing.T) {
 	})
 	h.act("instantiate").Is(409, h.own("$-twin"), "10.1.0.5", `held by the interface "eth1"`)
 	h.answers(func(hookCall) []hookTarget { return nil })
-	assert.NotContains(t, string(h.act("instantiate").Is(503, `webhook "before"`, "lacks the cluster").Body), "hush")
+	assert.NotContains(t, h.act("instantiate").Is(503, `webhook "before"`, "lacks the cluster").Body, "hush")
 	assert.Nil(t, h.one.object(deployments, "$-w"))
 }
 
