@@ -3,10 +3,20 @@ package dtc
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/plugin"
 	"emco/src/internal/resource"
+	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
+
+// supportLabel marks the clusters that get network policies.
+const supportLabel = "networkpolicy-supported"
 
 // Labels finds clusters by label.
 type Labels interface {
@@ -19,6 +29,8 @@ type Service struct {
 	labels Labels
 }
 
+var _ plugin.Action = (*Service)(nil)
+
 // New returns the service.
 func New(db resource.DB, labels Labels) *Service { return &Service{db: db, labels: labels} }
 
@@ -26,4 +38,113 @@ func New(db resource.DB, labels Labels) *Service { return &Service{db: db, label
 func (*Service) Name() string { return "dtc" }
 
 // Declare adds the service's routes.
-func (s *Service) Declare(resource.Routes) {}
+func (s *Service) Declare(routes resource.Routes) {
+	resource.Serve(routes, groupIntents, resource.Hooks[resource.Plain]{})
+	resource.Serve(routes, inboundIntents, resource.Hooks[inboundIntent]{
+		BeforeWrite: func(ctx context.Context, c resource.Change[inboundIntent]) error {
+			warnUnbuilt(ctx, *c.New)
+			_, err := policyName(c.Parent.Name(), c.Key.Name())
+			return err
+		},
+	})
+	resource.Serve(routes, clientIntents, resource.Hooks[clientIntent]{})
+	resource.Serve(routes, accessPoints, resource.Hooks[accessPoint]{
+		BeforeWrite: func(ctx context.Context, c resource.Change[accessPoint]) error {
+			warnUnenforced(ctx, c.Parent.Name())
+			return nil
+		},
+	})
+}
+
+func keyOf(intent plugin.Intent) store.Key { return groupIntents.Key(intent.Group.Key(), intent.Name) }
+
+// Has implements plugin.Action.
+func (s *Service) Has(ctx context.Context, intent plugin.Intent) (bool, error) {
+	return groupIntents.Exists(ctx, s.db, keyOf(intent))
+}
+
+// frozen is a traffic group intent as a revision keeps it. It has no certificate or key.
+type frozen struct {
+	Intent  string   `json:"intent"`
+	Servers []server `json:"servers"`
+	// Labelled are the group's clusters that have supportLabel.
+	Labelled []tree.Cluster `json:"labelled"`
+}
+
+// server is an inbound intent with its clients.
+type server struct {
+	Intent string `json:"intent"`
+	workload
+	Port     int32           `json:"port"`
+	Protocol corev1.Protocol `json:"protocol"`
+	Clients  []client        `json:"clients"`
+}
+
+type client struct {
+	Intent string `json:"intent"`
+	clientSpec
+}
+
+// Freeze implements plugin.Action.
+func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, _ json.RawMessage) (json.RawMessage, error) {
+	items, err := inboundIntents.List(ctx, s.db, keyOf(intent))
+	if err != nil {
+		return nil, err
+	}
+	if len(items) == 0 {
+		fault.Warn(ctx, "traffic group intent %q has no inbound intents, and so gives no network policy", intent.Name)
+	}
+	f := frozen{Intent: intent.Name}
+	for _, item := range items {
+		warnUnbuilt(ctx, item.Doc)
+		clients, err := s.clientsOf(ctx, item.Key)
+		if err != nil {
+			return nil, err
+		}
+		spec := item.Doc.Spec
+		f.Servers = append(f.Servers, server{
+			Intent: item.Key.Name(), workload: spec.workload, Port: int32(spec.Port), Protocol: spec.transport(), Clients: clients,
+		})
+	}
+	if f.Labelled, err = s.labelled(ctx, intent.Clusters); err != nil {
+		return nil, err
+	}
+	return json.Marshal(f)
+}
+
+func (s *Service) clientsOf(ctx context.Context, inbound store.Key) (clients []client, err error) {
+	items, err := clientIntents.List(ctx, s.db, inbound)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		points, err := accessPoints.List(ctx, s.db, item.Key)
+		if err != nil {
+			return nil, err
+		}
+		if len(points) > 0 {
+			warnUnenforced(ctx, item.Key.Name())
+		}
+		clients = append(clients, client{Intent: item.Key.Name(), clientSpec: item.Doc.Spec})
+	}
+	return clients, nil
+}
+
+// labelled returns those of the clusters that have supportLabel.
+func (s *Service) labelled(ctx context.Context, clusters []tree.Cluster) ([]tree.Cluster, error) {
+	asked, has := map[string]bool{}, map[tree.Cluster]bool{}
+	for _, cluster := range clusters {
+		if asked[cluster.Provider] {
+			continue
+		}
+		asked[cluster.Provider] = true
+		found, err := s.labels.Labelled(ctx, cluster.Provider, supportLabel)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range found {
+			has[c] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(clusters), func(c tree.Cluster) bool { return !has[c] }), nil
+}

@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"emco/kud/e2e/harness"
+)
+
+var networkPolicies = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "networkpolicies"}
+
+// policy returns the spec of a network policy that must exist, in JSON with $ for the world's name.
+func (s site) policy(name string) string {
+	object := s.object(networkPolicies, name)
+	require.NotNil(s.w.t, object, "network policy %s on %s", name, s.Name)
+	spec, err := json.Marshal(object.Object["spec"])
+	require.NoError(s.w.t, err)
+	return strings.ReplaceAll(string(spec), s.w.name, "$")
+}
+
+// shop is the app of kud/examples/traffic, named $-shop.
+type shop struct {
+	*group
+	values string
+}
+
+func (w *world) shop() shop {
+	s := shop{&group{world: w, app: w.own("/projects/$-shop/composite-apps/shop/v1")}, filepath.Join(w.t.TempDir(), "values.yaml")}
+	s.path = s.app + "/deployment-intent-groups/live"
+	values := fmt.Sprintf("{Name: %s-shop, Clusters: [{Name: one, Kubeconfig: %q}, {Name: two, Kubeconfig: %q}]}", w.name, w.one.Kubeconfig, w.two.Kubeconfig)
+	require.NoError(w.t, os.WriteFile(s.values, []byte(values), 0o600))
+	s.apply("traffic/shop.yaml")
+	return s
+}
+
+// emcoctl runs in kud/examples, and must succeed.
+func (s shop) emcoctl(args ...string) string {
+	s.t.Helper()
+	output, err := programs.Emcoctl(s.t, s.server, filepath.Join(programs.Root, "kud", "examples"), args...)
+	require.NoError(s.t, err, output)
+	return output
+}
+
+func (s shop) apply(file string) string {
+	s.t.Helper()
+	return s.emcoctl("apply", "--stop", "--wait", "-f", file, "-v", "traffic/values.yaml", "-v", s.values)
+}
+
+func TestTheTrafficExample(t *testing.T) {
+	s := newWorld(t).shop()
+	assert.NotContains(t, s.apply("traffic/traffic.yaml"), "Warning")
+	const server = `"podSelector":{"matchLabels":{"app.kubernetes.io/name":"$-shop-db"}},"policyTypes":["Ingress"]`
+	for _, site := range s.sites() {
+		assert.JSONEq(t, `{`+server+`,"ingress":[{"ports":[{"port":5432,"protocol":"TCP"}],
+			"from":[{"podSelector":{"matchLabels":{"app.kubernetes.io/name":"$-shop-web"}}},{"ipBlock":{"cidr":"192.0.2.0/28"}}]}]}`, site.policy("$-shop-db"))
+	}
+	s.apply("traffic/traffic.yaml")
+
+	s.do(del, s.own("/cluster-providers/$-shop/clusters/two/labels/networkpolicy-supported"), "").Is(204)
+	s.do(del, s.path+s.own("/traffic-group-intents/$-shop/inbound-intents/db/clients/web"), "").Is(204)
+	warnings := s.act("update").Is(202).Warnings()
+	assert.Contains(t, warnings, s.own("cluster $-shop+two, for lack of the cluster label networkpolicy-supported"))
+	assert.Contains(t, warnings, "admits nobody")
+	s.reaches("Instantiated")
+	assert.JSONEq(t, `{`+server+`}`, s.one.policy("$-shop-db"))
+	assert.Nil(t, s.two.object(networkPolicies, "$-shop-db"))
+
+	s.finish("terminate")
+	assert.Nil(t, s.one.object(networkPolicies, "$-shop-db"))
+}
+
+// guardedWorld is a world on a server of its own, as its admin, with an editor and a viewer of its project.
+func guardedWorld(t *testing.T, flags ...string) (w *world, editor, viewer *harness.Server) {
+	t.Parallel()
+	const token = "TOKEN-0123456789-"
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	require.NoError(t, os.WriteFile(tokens, []byte(token+"a root admin"), 0o600))
+	server := programs.ServeFor(t, append(flags, "--token-file", tokens)...)
+	w, editor, viewer = worldOn(t, server.As(token+"a")), server.As(token+"e"), server.As(token+"v")
+	require.NoError(t, os.WriteFile(tokens, []byte(w.own(token+"a root admin\n"+token+"e edith editor:$\n"+token+"v vera viewer:$")), 0o600))
+	harness.Eventually(t, func(c *assert.CollectT) { viewer.Do(c, get, w.project(), "").Is(200) })
+	return w, editor, viewer
+}
+
+func TestTrafficIntentsInBothDialects(t *testing.T) {
+	w, editor, viewer := guardedWorld(t)
+	w.do(post, w.one.path()+"/labels", `{"label-name":"networkpolicy-supported"}`).Is(201)
+	g := w.group("v1")
+	g.run("dns", configMap("dns", "x"))
+	g.chart("web", configMap("web", "x"))
+	g.place("web", g.two)
+	name := g.own("$_Rules")
+	inbound := g.path + "/traffic-group-intents/" + name + "/inbound-intents"
+	const server = `{"app":"dns","appLabel":"app=dns","serviceName":"dns","port":53,"protocol":"udp","serviceMesh":"istio","edgeCNF":"sdewan",
+		"external":{"externalCerts":{"servicePrivateKey":"s3cr3t"}}}`
+	const client = `{"appName":"web","appLabel":"app=web","serviceName":"web","namespaces":["front","back"],"cidrs":[]}`
+	g.do(post, inbound, doc("dns", server)).Is(404)
+	g.do(post, g.path+"/traffic-group-intents", doc(name, "")).Is(201)
+	g.do(post, g.path+"/intents", doc("t", `{"intent":{"any-name":"`+name+`"}}`)).Is(201)
+	assert.JSONEq(t, "[]", g.do(get, inbound, "").Is(200).Body)
+
+	warnings := g.do(post, inbound, doc("dns", server)).Is(201, `"app":"dns"`).Warnings()
+	assert.Contains(t, warnings, "istio")
+	assert.Contains(t, warnings, "sdewan")
+	g.do(post, inbound+"/dns/clients", doc("web", client)).Is(201, `"appName":"web"`, `"cidrs":[]`)
+	assert.Contains(t, g.do(post, inbound+"/dns/clients/web/access-points", doc("a", `{"action":"ALLOW","url":["/"],"access":["GET"]}`)).Is(201).Warnings(), "not enforced")
+	g.do(del, inbound+"/dns", "").Is(409)
+	editor.Do(t, get, inbound+"/dns", "").Is(200, "s3cr3t", `"appName":"dns"`)
+	assert.NotContains(t, viewer.Do(t, get, inbound, "").Is(200, "(hidden)").Body, "s3cr3t")
+
+	for _, bad := range []struct{ collection, spec, old, new, cause string }{
+		{"", server, "app=dns", "dns", "key=value"},
+		{"", server, "app=dns", "app=a b", "not a Kubernetes label"},
+		{"", server, "53", "0", "spec.port"},
+		{"", server, "udp", "icmp", "spec.protocol"},
+		{"/dns/clients", client, `"front"`, `"*"`, "spec.namespaces[0]"},
+		{"/dns/clients", client, `[]`, `["10.0.0.1"]`, "spec.cidrs[0]"},
+	} {
+		body := doc("x", strings.Replace(bad.spec, bad.old, bad.new, 1))
+		g.do(post, inbound+bad.collection, body).Is(400, bad.cause)
+		g.do(put, inbound+bad.collection+"/x", body).Is(400, bad.cause)
+	}
+
+	warnings = g.act("instantiate").Is(202).Warnings()
+	for _, text := range []string{"local+" + g.two.Name + " without the server, and needs cidrs", "istio", "not enforced"} {
+		assert.Contains(t, warnings, text)
+	}
+	g.reaches("Instantiated")
+	assert.JSONEq(t, `{"podSelector":{"matchLabels":{"app":"dns"}},"policyTypes":["Ingress"],"ingress":[{"ports":[{"port":53,"protocol":"UDP"}],
+		"from":[{"podSelector":{"matchLabels":{"app":"web"}},
+		"namespaceSelector":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"In","values":["front","back"]}]}}]}]}`, g.one.policy("$-rules-dns"))
+
+	g.store(inbound+"/dns", doc("dns", strings.Replace(server, `"app":"dns"`, `"app":"gone"`, 1)))
+	g.act("update").Is(400, `there is no app "gone"`)
+	g.finish("terminate")
+}

@@ -1,0 +1,3 @@
+version: v1
+type:
+  values: values.yaml

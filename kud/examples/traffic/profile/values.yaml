@@ -1,0 +1,1 @@
+# Overrides of the charts' values. The two apps need none.
