@@ -68,7 +68,7 @@ func TestGenericActionsByLabelWithFetchedValues(t *testing.T) {
 	t.Parallel()
 	var fetches atomic.Int64
 	source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"value":"%s %d"}`, r.URL.Path, fetches.Add(1))
+		_, _ = fmt.Fprintf(w, `{"value":"%s %d"}`, r.URL.Path, fetches.Add(1))
 	}))
 	t.Cleanup(source.Close)
 	g := worldOn(t, programs.ServeFor(t, "--patch-value-hosts", source.URL)).group("v1")

@@ -33,13 +33,13 @@ func TestFetchedValues(t *testing.T) {
 	allowed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch calls.Add(1); r.URL.Path {
 		case "/p/c1":
-			fmt.Fprint(w, "\ufeff", `{"value":{"n":12345678901234567890,"s":"$(http://stays.invalid)$"}}`)
+			_, _ = fmt.Fprint(w, "\ufeff", `{"value":{"n":12345678901234567890,"s":"$(http://stays.invalid)$"}}`)
 		case "/away":
 			http.Redirect(w, r, forbidden.URL, http.StatusFound)
 		case "/large":
-			fmt.Fprint(w, strings.Repeat(" ", maxValue+1))
+			_, _ = fmt.Fprint(w, strings.Repeat(" ", maxValue+1))
 		case "/other":
-			fmt.Fprint(w, `{"values":1}`)
+			_, _ = fmt.Fprint(w, `{"values":1}`)
 		case "/slow":
 			<-r.Context().Done()
 		default:
