@@ -27,7 +27,7 @@ bench:
 
 # The programs are installed first, so that no test waits for a download.
 test: kud
-	@for program in kube-apiserver kube-controller-manager etcd mongod helm kubectl; do bin/kud which $$program || exit; done
+	@for program in kube-apiserver kube-controller-manager etcd mongod clickhouse-server helm kubectl; do bin/kud which $$program || exit; done
 	go test -count=1 -timeout 15m ./...
 
 # The long robustness test. SEED=0 draws a seed, and the test prints it.

@@ -1,4 +1,4 @@
-// Package database runs real MongoDB and etcd servers on loopback, for tests.
+// Package database runs real MongoDB, etcd and ClickHouse servers on loopback, for tests.
 package database
 
 import (

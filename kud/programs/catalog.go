@@ -10,6 +10,8 @@ const (
 
 type program struct {
 	condaSpec string
+	// debian is set for programs that conda-forge lacks and that Debian packages under their own name.
+	debian bool
 	// released is set for programs that the Kubernetes project offers for download.
 	released bool
 	// version, if set, must match what "PROGRAM version" prints for a copy on PATH to be used.
@@ -28,6 +30,10 @@ var catalog = map[string]program{
 		condaSpec: "kubernetes-server=" + kubernetesMinor,
 		released:  true,
 		advice:    "kube-controller-manager of Kubernetes " + kubernetesMinor,
+	},
+	"clickhouse-server": {
+		debian: true,
+		advice: "clickhouse-server of ClickHouse 18.16 or later",
 	},
 	"kubectl": {
 		condaSpec: "kubernetes-client=" + kubernetesMinor,

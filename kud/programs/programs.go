@@ -15,7 +15,7 @@ import (
 )
 
 // Finder looks for a program on PATH, then in a cache that it fills from conda-forge or,
-// for the Kubernetes programs, from that project's releases.
+// for some programs, from the Kubernetes project's releases or from Debian's packages.
 type Finder struct {
 	// CacheDir may be shared by processes that run at the same time.
 	CacheDir string
@@ -65,6 +65,11 @@ func (f Finder) Find(ctx context.Context, name string) (string, error) {
 	}
 
 	sources := []source{condaSource{cache: cache, name: name, spec: p.condaSpec}}
+	alternative := "install micromamba so that it can be fetched from conda-forge"
+	if p.debian {
+		sources = []source{debianSource{cache: cache, name: name}}
+		alternative = "use a system whose apt-get has it, such as Debian 12"
+	}
 	if p.released {
 		sources = append(sources, releaseSource{cache: cache, name: name, baseURL: f.ReleaseURL})
 	}
@@ -73,8 +78,8 @@ func (f Finder) Find(ctx context.Context, name string) (string, error) {
 	}
 	path, err := f.install(ctx, cache, name, sources)
 	if err != nil {
-		return "", fmt.Errorf("%s is not on PATH and could not be installed. Put %s on PATH, "+
-			"or install micromamba so that it can be fetched from conda-forge.\n%w", name, p.advice, err)
+		return "", fmt.Errorf("%s is not on PATH and could not be installed. Put %s on PATH, or %s.\n%w",
+			name, p.advice, alternative, err)
 	}
 	return path, nil
 }

@@ -36,6 +36,8 @@ func (c *csvRecords) decode(line []byte, into *row) (bool, error) {
 	switch {
 	case err != nil:
 		return false, err
+	case !slices.ContainsFunc(fields, func(field string) bool { return field != "" }): // a spreadsheet's empty row
+		return false, nil
 	case c.header == nil:
 		return false, c.readHeader(fields)
 	case slices.Equal(fields, c.header): // files were joined

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"emco/src/internal/revision"
 )
 
 // volatileLabels differ from pod to pod or from revision to revision.
@@ -18,7 +20,7 @@ var volatileLabels = []string{
 	"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index",
 	"controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name",
 	"batch.kubernetes.io/job-completion-index",
-	"app.kubernetes.io/version", "helm.sh/chart", "emco/deployment-id",
+	"app.kubernetes.io/version", "helm.sh/chart", revision.Label,
 }
 
 func isVolatile(key string) bool { return slices.Contains(volatileLabels, key) }
