@@ -1,0 +1,126 @@
+package recommend
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+const acceptedName = "accepted-policies"
+
+func acceptedKey(group tree.Group) store.Key { return group.Key().Child(acceptedName) }
+
+// accepted is a copy of a job's result, so it outlives the job.
+type accepted struct {
+	Job      string            `json:"recommendation"`
+	App      string            `json:"app"`
+	Policies []json.RawMessage `json:"policies"`
+}
+
+type acceptRequest struct {
+	Spec struct {
+		App string `json:"app"`
+	} `json:"spec"`
+}
+
+func (s *Service) accept(r *resource.Request) (*resource.Reply, error) {
+	var body acceptRequest
+	var err error
+	if r.ContentLength != 0 {
+		if body, err = resource.Body[acceptRequest](r); err != nil {
+			return nil, err
+		}
+	}
+	group, result := tree.GroupOf(r.Key), accepted{Job: r.Key.Name()}
+	err = s.db.Locked(r.Context(), []store.Key{r.Key}, func(ctx context.Context) error {
+		if result.Policies, err = s.acceptable(ctx, r.Key); err != nil {
+			return err
+		}
+		if result.App, err = s.chooseApp(ctx, group, body.Spec.App); err != nil {
+			return err
+		}
+		// The reference keeps the group from being deleted, and a later one of its name from inheriting this.
+		record := store.Record{Key: acceptedKey(group), Collection: acceptedName, Refs: []store.Key{group.Key()}}
+		if record.Version, err = s.db.Version(ctx, record.Key); err != nil {
+			return err
+		}
+		if record.Value, err = json.Marshal(result); err == nil {
+			_, err = s.db.Save(ctx, record)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusOK, result)
+}
+
+func (s *Service) acceptable(ctx context.Context, job store.Key) ([]json.RawMessage, error) {
+	if _, err := jobs.Get(ctx, s.db, job); err != nil { // it may have gone before the lock was had
+		return nil, err
+	}
+	r, err := s.loadRun(ctx, job)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.State != stateCompleted:
+		return nil, fault.Conflict.Errorf("policy recommendation %q is %s: only a completed one can be accepted", job.Name(), r.State)
+	case r.FlowCount == 0: // its policies would allow nothing, or take the place of those that protect
+		return nil, fault.Conflict.Errorf("policy recommendation %q found no flows: check its source and time window", job.Name())
+	}
+	return s.policiesOf(ctx, r)
+}
+
+// chooseApp returns the named app, or else the only one.
+func (s *Service) chooseApp(ctx context.Context, group tree.Group, named string) (string, error) {
+	records, err := s.db.List(ctx, group.CompositeAppKey().Child("apps"), store.Page{})
+	if err != nil {
+		return "", err
+	}
+	apps := make([]string, len(records))
+	for i, record := range records {
+		apps[i] = record.Key.Name()
+	}
+	switch {
+	case len(apps) == 0:
+		return "", fault.Conflict.Errorf("the composite app has no app that the policies could go out with")
+	case named == "" && len(apps) == 1:
+		return apps[0], nil
+	case !slices.Contains(apps, named):
+		return "", fault.Invalid.Errorf("name the app whose clusters get the policies: one of %s, not %q", strings.Join(apps, ", "), named)
+	}
+	return named, nil
+}
+
+func (s *Service) loadAccepted(ctx context.Context, group tree.Group) (store.Record, error) {
+	record, err := s.db.Get(ctx, acceptedKey(group))
+	if fault.NotFound.Is(err) {
+		err = fault.NotFound.Errorf("group %q has accepted no policies", group.Name)
+	}
+	return record, err
+}
+
+func (s *Service) getAccepted(r *resource.Request) (*resource.Reply, error) {
+	record, err := s.loadAccepted(r.Context(), tree.GroupOf(r.Key))
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusOK, json.RawMessage(record.Value))
+}
+
+func (s *Service) withdraw(r *resource.Request) (*resource.Reply, error) {
+	return resource.Empty(http.StatusNoContent, s.db.Locked(r.Context(), []store.Key{r.Key}, func(ctx context.Context) error {
+		record, err := s.loadAccepted(ctx, tree.GroupOf(r.Key))
+		if err != nil {
+			return err
+		}
+		return s.db.Delete(ctx, record.Key, record.Version)
+	}))
+}

@@ -1,0 +1,56 @@
+package recommend
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/plugin"
+	"emco/src/internal/revision"
+)
+
+var _ plugin.Standing = (*Service)(nil)
+
+// Standing implements plugin.Standing.
+func (*Service) Standing() {}
+
+// Has implements plugin.Action.
+func (s *Service) Has(ctx context.Context, intent plugin.Intent) (bool, error) {
+	version, err := s.db.Version(ctx, acceptedKey(intent.Group))
+	return version != 0, err
+}
+
+// Freeze implements plugin.Action.
+func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, _ json.RawMessage) (json.RawMessage, error) {
+	record, err := s.loadAccepted(ctx, intent.Group)
+	return record.Value, err
+}
+
+// Act implements plugin.Action.
+func (*Service) Act(_ context.Context, arguments json.RawMessage, draft *revision.Draft) error {
+	var result accepted
+	if err := json.Unmarshal(arguments, &result); err != nil {
+		return err
+	}
+	if !slices.Contains(draft.Apps, result.App) {
+		return fault.Invalid.Errorf("the policies of recommendation %q were accepted for the app %q, which is gone: withdraw them, or accept some for another app",
+			result.Job, result.App)
+	}
+	objects := make([]*revision.Object, len(result.Policies))
+	for i, policy := range result.Policies {
+		manifest := &unstructured.Unstructured{}
+		if err := manifest.UnmarshalJSON(policy); err != nil {
+			return err
+		}
+		objects[i] = plugin.Object(result.App, manifest)
+	}
+	for _, c := range draft.Clusters {
+		if slices.Contains(c.Apps, result.App) {
+			c.Objects = append(c.Objects, objects...)
+		}
+	}
+	return nil
+}

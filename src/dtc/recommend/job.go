@@ -1,0 +1,163 @@
+package recommend
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"emco/src/dtc/flows"
+	"emco/src/internal/access"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+const (
+	jobPath = tree.GroupPath + "/policy-recommendations/{recommendation}"
+	maxFile = 64 << 20
+
+	initial, subsequent      = "initial", "subsequent"
+	fromFile, fromClickHouse = "file", "clickhouse"
+)
+
+type job = resource.Object[jobSpec]
+
+// jobSpec is stored as it was sent, without its defaults.
+type jobSpec struct {
+	Source  string `json:"source,omitempty"`
+	JobType string `json:"jobType,omitempty"`
+	// Previous names the job that a subsequent one adds to.
+	Previous      string   `json:"previous,omitempty"`
+	PolicyType    string   `json:"policyType,omitempty"`
+	Start         string   `json:"startTime,omitempty"`
+	End           string   `json:"endTime,omitempty"`
+	Limit         int      `json:"limit,omitempty"`
+	NSAllowList   []string `json:"nsAllowList,omitempty"`
+	ExcludeLabels *bool    `json:"excludeLabels,omitempty"`
+	ToServices    bool     `json:"toServices,omitempty"`
+}
+
+var jobs = resource.Kind[job]{
+	Noun: "policy recommendation", Path: jobPath, Upload: &resource.Upload{Limit: maxFile, Filename: "flows"},
+	Strict: true, // a lost time window would allow more than was meant
+	Validate: func(j *job, r *resource.Rules) {
+		r.OneOf("spec.source", cmp.Or(j.Spec.Source, fromFile), fromFile, fromClickHouse)
+		r.OneOf("spec.jobType", cmp.Or(j.Spec.JobType, initial), initial, subsequent)
+		if j.Spec.Previous != "" {
+			if r.Name("spec.previous", j.Spec.Previous, resource.MaxName); !j.Spec.isSubsequent() {
+				r.Failf("spec.previous", "needs the jobType %s", subsequent)
+			}
+		}
+		j.Spec.options(r)
+	},
+}
+
+func (s jobSpec) readsClickHouse() bool { return strings.EqualFold(s.Source, fromClickHouse) }
+func (s jobSpec) isSubsequent() bool    { return strings.EqualFold(s.JobType, subsequent) }
+
+// options fills in the defaults, and tells r what is wrong.
+func (s jobSpec) options(r *resource.Rules) flows.Options {
+	moment := func(field, text string) time.Time {
+		t, err := time.Parse(time.RFC3339, text)
+		if text != "" && err != nil {
+			r.Failf(field, "%q is not a time such as 2026-03-01T08:00:00Z", text)
+		}
+		return t
+	}
+	o := flows.Options{
+		PolicyType: cmp.Or(flows.PolicyType(strings.ToLower(s.PolicyType)), flows.K8sNP),
+		Start:      moment("spec.startTime", s.Start), End: moment("spec.endTime", s.End),
+		Limit: s.Limit, NSAllowList: s.NSAllowList, ExcludeLabels: s.ExcludeLabels == nil || *s.ExcludeLabels, ToServices: s.ToServices,
+	}
+	if err := o.Validate(); err != nil {
+		r.Failf("spec", "%v", err)
+	}
+	return o
+}
+
+var errNoClickHouse = fault.Invalid.Errorf("this server has no ClickHouse: upload a file, or have its operator set --clickhouse-url")
+
+func (s *Service) checkSource(r *resource.Request, _ store.Key, j job, files []resource.File) ([]resource.File, error) {
+	if !j.Spec.readsClickHouse() {
+		return files, nil
+	}
+	if err := access.From(r.Context()).Require(access.Admin, "", "reading ClickHouse, which has the flows of all projects,"); err != nil {
+		return nil, err
+	}
+	if s.clickHouse == nil {
+		return nil, errNoClickHouse
+	}
+	return files, nil
+}
+
+// beforeWrite gives a new job its run. The worker removes that again if the job is not stored after all.
+func (s *Service) beforeWrite(ctx context.Context, c resource.Change[job]) error {
+	if c.Old != nil {
+		return fault.Conflict.Errorf("policy recommendation %q cannot be changed: create another, or delete it first", c.Key.Name())
+	}
+	leftover, err := s.loadRun(ctx, c.Key)
+	if err != nil && !fault.NotFound.Is(err) {
+		return err
+	}
+	r := run{progress: progress{State: stateNew, Total: totalStages}, job: c.Key, version: leftover.version}
+	if c.New.Spec.isSubsequent() {
+		earlier, err := s.previous(ctx, c.Parent, c.New.Spec.Previous)
+		if err != nil {
+			return err
+		}
+		// Putting the blob again keeps a sweep off it, should the earlier job go right now.
+		data, err := s.db.GetBlob(ctx, earlier.Flows)
+		if err != nil {
+			return err
+		}
+		if r.Flows, err = s.db.PutBlob(ctx, data); err != nil {
+			return err
+		}
+		r.Previous = earlier.job.Name()
+	}
+	defer s.queue.add(c.Key)
+	return s.saveRun(ctx, r, true)
+}
+
+// previous finds the completed job that is named, or else the group's newest.
+func (s *Service) previous(ctx context.Context, group store.Key, named string) (run, error) {
+	items, err := jobs.List(ctx, s.db, group)
+	if err != nil {
+		return run{}, err
+	}
+	for _, item := range slices.Backward(items) {
+		name := item.Key.Name()
+		if named != "" && name != named {
+			continue
+		}
+		r, err := s.loadRun(ctx, item.Key)
+		switch {
+		case err != nil:
+			return r, err
+		case r.State == stateCompleted:
+			return r, nil
+		case named != "":
+			return r, fault.Conflict.Errorf("policy recommendation %q is %s: only a completed one can be added to", name, r.State)
+		}
+	}
+	if named != "" {
+		return run{}, fault.Invalid.Errorf("spec.previous: the group has no policy recommendation %q", named)
+	}
+	return run{}, fault.Conflict.Errorf("the group has no completed policy recommendation to add to: run an initial one first")
+}
+
+// beforeDelete hands the job's run to the worker, which removes it once the job is gone, after a crash too.
+func (s *Service) beforeDelete(ctx context.Context, key store.Key) error {
+	r, err := s.loadRun(ctx, key)
+	if fault.NotFound.Is(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer s.queue.add(key)
+	return s.saveRun(ctx, r, true)
+}
