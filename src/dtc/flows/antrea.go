@@ -57,7 +57,7 @@ func (g *graph) antreaPolicies() (policies []metav1.Object) {
 			policies = append(policies, g.antreaAllow(w))
 		}
 		if g.policyType == ANPDenyApplied {
-			policies = append(policies, g.antreaDeny(w.policyName("deny"), g.peers([]endpoint{w.endpoint})))
+			policies = append(policies, g.antreaDeny(w.policyName("deny"), []peer{w.asPeer()}))
 		}
 	}
 	if g.policyType == ANPDenyAll {

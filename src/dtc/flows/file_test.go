@@ -58,6 +58,7 @@ func TestEveryFormOfAFileGivesTheSameSet(t *testing.T) {
 			forms["other columns"] = replace("\n", ",other\n")
 			forms["labels on several lines"] = replace("{", "{\n")
 			forms["a spreadsheet's empty row"] = clean + ",,,,,,,,,,,\n"
+			forms["dates without a zone"] = replace("1700000000", "2023-11-14T22:13:20.5")
 			forms["dates"] = replace("1700000000,1700000000", "2023-11-14 22:13:20,2023-11-14T23:13:20+01:00")
 		}
 		for name, text := range forms {

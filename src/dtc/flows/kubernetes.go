@@ -41,10 +41,7 @@ type peer = networkingv1.NetworkPolicyPeer
 func (g *graph) peers(ends []endpoint) (peers []peer) {
 	for _, e := range ends {
 		if e.isWorkload() {
-			peers = append(peers, peer{
-				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Namespace}},
-				PodSelector:       g.workloads[e].selector(),
-			})
+			peers = append(peers, g.workloads[e].asPeer())
 			continue
 		}
 		address, _ := netip.ParseAddr(e.IP) // checked when it was read

@@ -20,6 +20,7 @@ const (
 
 // Recommend returns the policies that allow the flows, and warnings about what they allow besides or cannot allow.
 // The same flows give the same result, and a policy keeps its name when flows are added.
+// The policies share parts of their rules: DeepCopy one before changing those.
 func Recommend(s *Set, o Options) (policies []*unstructured.Unstructured, warnings []string, err error) {
 	if err := o.Validate(); err != nil {
 		return nil, nil, err
@@ -36,8 +37,12 @@ func Recommend(s *Set, o Options) (policies []*unstructured.Unstructured, warnin
 	if o.PolicyType == K8sNP {
 		render = g.kubernetesPolicies
 	}
+	parts := sharedParts{}
 	for _, policy := range render() {
 		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(policy)
+		if err == nil {
+			err = parts.share(object)
+		}
 		if err != nil {
 			return nil, nil, err
 		}

@@ -73,7 +73,7 @@ func (r *row) number(c column, most uint64) (uint64, error) {
 func (r *row) seconds(c column) (int64, error) {
 	text := r[c]
 	if strings.Contains(text, ":") {
-		for _, layout := range []string{time.DateTime, time.RFC3339} {
+		for _, layout := range []string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05"} {
 			if t, err := time.Parse(layout, text); err == nil {
 				return t.Unix(), nil
 			}

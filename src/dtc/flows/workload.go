@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -64,6 +65,8 @@ type workload struct {
 	ingress, egress allowed
 	// services are those that it calls, as namespace/name.
 	services map[string]bool
+	// peer is made once, as many rules name it.
+	peer *peer
 }
 
 func newWorkload(e endpoint) *workload {
@@ -106,6 +109,16 @@ func (w *workload) selector() *metav1.LabelSelector {
 			metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist})
 	}
 	return selector
+}
+
+func (w *workload) asPeer() peer {
+	if w.peer == nil {
+		w.peer = &peer{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: w.Namespace}},
+			PodSelector:       w.selector(),
+		}
+	}
+	return *w.peer
 }
 
 // policyName depends only on the namespace and the labels, and has at most 63 characters.
