@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,7 +42,10 @@ func (g *group) selecting(kind, selector, operations string) {
 		{"/resources/r", "r", `{"appname":"web","newobject":"false","updateAny":true,"resourcegvk":{"apiversion":"v1","kind":"` + kind + `"},"selector":` + selector + `}`},
 		{"/resources/r/customizations/c", "c", `{"clusterspecific":"false","clusterinfo":{"scope":"label","clusterprovider":"local","mode":"allow"},"patchType":"json","patchJson":` + operations + `}`},
 	} {
-		reply := g.server.Upload(g.t, put, intent+item[0], doc(item[1], g.own(item[2])), nil)
+		form := "--cut\r\nContent-Disposition: form-data; name=metadata\r\n\r\n" + doc(item[1], g.own(item[2])) + "\r\n--cut--"
+		reply := g.server.Send(g.t, harness.Request{
+			Method: put, Path: intent + item[0], Header: http.Header{"Content-Type": {"multipart/form-data; boundary=cut"}}, Body: strings.NewReader(form),
+		})
 		require.Less(g.t, reply.Code, 300, reply.Body)
 	}
 }

@@ -237,3 +237,23 @@ func TestARecommendationMovesToAnotherProcess(t *testing.T) {
 	g.do(del, g.jobs()+"/a", "").Is(204)
 	source.await(t, 0, 2)
 }
+
+func TestClickHouseRecommendsWhatTheFileDoes(t *testing.T) {
+	t.Parallel()
+	source, err := database.StartClickHouse(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(source.Stop)
+	for _, statement := range []string{database.FlowsTable, "INSERT INTO flows FORMAT CSVWithNames\n" + string(exampleFlows(t))} {
+		_, err := source.Exec(t.Context(), statement)
+		require.NoError(t, err)
+	}
+	s := shop{group: worldOn(t, programs.ServeFor(t, "--clickhouse-url", source.URL, "--clickhouse-login-file", source.LoginFile)).group("v1")}
+	policies := func(name string, flags ...string) string {
+		_, text, _ := strings.Cut(s.emcoctl(append([]string{"recommend", "start", s.path, name, "--end-time", "2026-03-01T09:15:00Z"}, flags...)...), "---\n")
+		return text
+	}
+	fromFile := policies("file", "--file", "recommend/flows.csv")
+	assert.Contains(t, fromFile, "port: 5432")
+	assert.NotContains(t, fromFile, "port: 443")
+	assert.Equal(t, fromFile, policies("table", "--clickhouse"))
+}
