@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,10 +40,7 @@ func (g *group) selecting(kind, selector, operations string) {
 		{"/resources/r", "r", `{"appname":"web","newobject":"false","updateAny":true,"resourcegvk":{"apiversion":"v1","kind":"` + kind + `"},"selector":` + selector + `}`},
 		{"/resources/r/customizations/c", "c", `{"clusterspecific":"false","clusterinfo":{"scope":"label","clusterprovider":"local","mode":"allow"},"patchType":"json","patchJson":` + operations + `}`},
 	} {
-		form := "--cut\r\nContent-Disposition: form-data; name=metadata\r\n\r\n" + doc(item[1], g.own(item[2])) + "\r\n--cut--"
-		reply := g.server.Send(g.t, harness.Request{
-			Method: put, Path: intent + item[0], Header: http.Header{"Content-Type": {"multipart/form-data; boundary=cut"}}, Body: strings.NewReader(form),
-		})
+		reply := g.server.Form(g.t, put, intent+item[0], harness.Part{Field: "metadata", Content: doc(item[1], g.own(item[2]))})
 		require.Less(g.t, reply.Code, 300, reply.Body)
 	}
 }
@@ -83,7 +78,9 @@ func TestAPatchFollowsTheObjectsOfOthersAndIsTakenBack(t *testing.T) {
 		g.one.patch(foreignServices, "$-bare", `{"metadata":{"annotations":null}}`)
 		g.one.exposes("$-bare")
 		g.one.delete(foreignServices, "$-has")
-		g.eventually(func(c *assert.CollectT, s status) { assert.Equal(c, map[string]int{"Applied": 1, "Patched": 2}, s.Counts) })
+		g.eventually(func(c *assert.CollectT, s status) {
+			assert.Equal(c, map[string]int{"Applied": 1, "Patched": 2}, s.Counts)
+		})
 	})
 	assert.Equal(t, []string{"patch services $-late", "patch services $-bare"}, writes)
 

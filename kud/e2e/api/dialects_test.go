@@ -19,7 +19,7 @@ const (
 
 // to22 respells the keys that differ in every document that has them.
 var to22 = strings.NewReplacer(
-	`"app-name"`, `"app"`, `"application-name"`, `"app"`, `"workload-resource"`, `"workloadResource"`,
+	`"app-name"`, `"app"`, `"appName"`, `"app"`, `"application-name"`, `"app"`, `"workload-resource"`, `"workloadResource"`,
 	`"profile"`, `"compositeProfile"`, `"logical-cloud"`, `"logicalCloud"`, `"override-values"`, `"overrideValues"`,
 	`"provider-name"`, `"clusterProvider"`, `"cluster-provider"`, `"clusterProvider"`, `"cluster-name"`, `"cluster"`,
 	`"cluster-label-name"`, `"clusterLabel"`, `"label-name"`, `"clusterLabel"`,

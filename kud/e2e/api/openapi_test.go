@@ -3,6 +3,8 @@ package api
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +32,7 @@ func TestOpenAPIIsServedInEitherDialect(t *testing.T) {
 func TestOpenAPIDescribesActionsAndUploads(t *testing.T) {
 	for path, item := range contracts["21"].Paths.Map() {
 		for method, operation := range item.Operations() {
-			if slices.Contains([]string{"orchestrator", "ncm"}, operation.Tags[0]) {
+			if slices.Contains([]string{"orchestrator", "ncm", "gac", "dtc"}, operation.Tags[0]) {
 				assert.Nil(t, operation.Responses.Value("2XX"), "%s %s states no answer", method, path)
 			}
 		}
@@ -44,6 +46,38 @@ func TestOpenAPIDescribesActionsAndUploads(t *testing.T) {
 	upload := paths.Value("/cluster-providers/{provider}/clusters").Post.RequestBody.Value.Content
 	require.Len(t, upload, 1)
 	assert.Equal(t, []string{"metadata", "file"}, upload.Get("multipart/form-data").Schema.Value.Required)
+}
+
+// The role table and the Ingress are tested with the routes of the document.
+func TestOpenAPIHasTheRoutesOfControllers(t *testing.T) {
+	const group = "/projects/{project}/composite-apps/{compositeApp}/{version}/deployment-intent-groups/{group}/"
+	for _, route := range []string{
+		"PUT generic-k8s-intents/x/resources/x", "PUT generic-k8s-intents/x/resources/x/customizations/x",
+		"PUT traffic-group-intents/x/inbound-intents/x/clients/x/access-points/x",
+		"POST policy-recommendations", "GET policy-recommendations/x/status", "POST policy-recommendations/x/accept",
+		"GET accepted-policies", "DELETE accepted-policies",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		for dialect, contract := range contracts {
+			assert.NotNil(t, routeOf(contract, httptest.NewRequestWithContext(t.Context(), method, group+path, http.NoBody)), "%s in %s", route, dialect)
+		}
+	}
+}
+
+func TestRecommendationsFitTheirSchemas(t *testing.T) {
+	w := newWorld(t)
+	flows, err := os.ReadFile(filepath.Join(programs.Root, "kud", "examples", "recommend", "flows.csv"))
+	require.NoError(t, err)
+	job, accepted := w.upload(w.group+"/policy-recommendations", "day", `{"nsAllowList":["kube-system"]}`, flows), w.group+"/accepted-policies"
+	harness.Eventually(t, func(c *assert.CollectT) { server.Do(c, http.MethodGet, job+"/status", "").Is(200, "COMPLETED") })
+	w.post(job+"/accept", "").Is(200, "NetworkPolicy")
+	for _, dialect := range []string{"21", "22"} {
+		for _, path := range []string{w.group + "/policy-recommendations", job, job + "/status", job + "/status?output=summary", accepted} {
+			speaking(t, dialect, http.MethodGet, path, "").Is(200)
+		}
+	}
+	w.delete(accepted).Is(204)
+	w.delete(job).Is(204)
 }
 
 func TestTheCheckOfRepliesCanFail(t *testing.T) {

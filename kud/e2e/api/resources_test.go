@@ -42,6 +42,11 @@ func kindsOf(w world) []kind {
 	idleCloud := w.create(w.project+"/logical-clouds", "idle", `{"level":"0"}`)
 	tenant := w.create(w.project+"/logical-clouds", "tenant", `{"namespace":"shop"}`)
 	emptyProfile := w.create(w.compositeApp+"/composite-profiles", "empty", "")
+	const pods = `"appName":"web","appLabel":"app=web","serviceName":"web"`
+	const inboundSpec = `{` + pods + `,"port":80,"protocol":"TCP","externalName":"","externalSupport":false}`
+	const clientSpec = `{` + pods + `,"namespaces":["shop"],"cidrs":[]}`
+	traffic := w.create(w.group+"/traffic-group-intents", "traffic", "")
+	inbound := w.create(traffic+"/inbound-intents", "web", inboundSpec)
 	placement := `{"app-name":"web","intent":{"allOf":[` + w.byName("oslo") + `,{"anyOf":[` + w.byLabel("gpu") + `]}]}}`
 	return []kind{
 		{collection: "/projects", putOld: 200, putNew: 200},
@@ -75,6 +80,9 @@ func kindsOf(w world) []kind {
 		{collection: w.cluster + "/provider-networks", spec: providerSpec},
 		{collection: w.group + "/network-controller-intent"},
 		{collection: w.group + "/generic-k8s-intents"},
+		{collection: w.group + "/traffic-group-intents"},
+		{collection: traffic + "/inbound-intents", spec: inboundSpec},
+		{collection: inbound + "/clients", spec: clientSpec},
 		{collection: w.networkIntent + "/workload-intents", spec: workloadSpec},
 		{collection: w.workload + "/interfaces", spec: interfaceSpec},
 	}
@@ -219,7 +227,8 @@ func TestEmptyListsAreArrays(t *testing.T) {
 	empty(c.create(project+"/logical-clouds", "x", `{"level":"0"}`), "cluster-references")
 	app := empty(c.create(project+"/composite-apps", "x", `{"version":"v1"}`)+"/v1", "apps", "composite-profiles", "deployment-intent-groups")
 	empty(c.create(app+"/composite-profiles", "x", ""), "profiles")
-	group := empty(c.create(app+"/deployment-intent-groups", "x", groupSpec), "generic-placement-intents", "network-controller-intent")
+	group := empty(c.create(app+"/deployment-intent-groups", "x", groupSpec), "generic-placement-intents", "network-controller-intent",
+		"generic-k8s-intents", "traffic-group-intents", "policy-recommendations")
 	assert.JSONEq(t, `{"intent":[]}`, c.get(group+"/intents").Is(200).Body)
 	empty(c.create(group+"/generic-placement-intents", "x", ""), "app-intents")
 	intent := empty(c.create(group+"/network-controller-intent", "x", ""), "workload-intents")
@@ -237,6 +246,8 @@ func TestEachChildBlocksDeletingItsParent(t *testing.T) {
 		{w.group, w.placement},
 		{w.group, w.group + "/intents/all"},
 		{w.group, w.networkIntent},
+		{w.group, w.create(w.group+"/generic-k8s-intents", "extras", "")},
+		{w.group, w.create(w.group+"/traffic-group-intents", "traffic", "")},
 		{w.profile, w.profile + "/profiles/web"},
 		{w.compositeApp, w.compositeApp + "/apps/web"},
 		{w.compositeApp, w.profile},

@@ -133,9 +133,10 @@ func TestTheChart(t *testing.T) {
 		r.addSecret("etcd-tls", map[string]string{"ca.crt": read(t, ca.file), "tls.crt": read(t, own.cert), "tls.key": read(t, own.key)})
 		r.addSecret("etcd-login", map[string]string{"password": password})
 		values := "mode=split,mongodb.secret=mongodb,etcd.tlsSecret=etcd-tls,etcd.user=emco,etcd.passwordSecret=etcd-login,etcd.endpoints={" + etcdAddress + "}"
-		r.install(12, values)
+		const replicas = 2 * 8 // of each service
+		r.install(replicas, values)
 		first := r.secret("emco-grpc-server")
-		pods := r.install(12, values)
+		pods := r.install(replicas, values)
 		assert.Equal(t, first, r.secret("emco-grpc-server"), "an upgrade keeps the certificates")
 
 		services, rsyncAddress := map[string]endpoint{}, freeAddress(t)
