@@ -239,14 +239,15 @@ func TestEachChildBlocksDeletingItsParent(t *testing.T) {
 	w := newWorld(t)
 	w.label("oslo", "gpu")
 	w.post(w.cloud+"/terminate", "").Is(200)
+	// A refusal names one child, from the collection that is first by name.
 	for _, step := range []struct{ parent, child string }{
 		{w.workload, w.workload + "/interfaces/net1"},
 		{w.networkIntent, w.workload},
 		{w.placement, w.placement + "/app-intents/web"},
+		{w.group, w.create(w.group+"/generic-k8s-intents", "extras", "")},
 		{w.group, w.placement},
 		{w.group, w.group + "/intents/all"},
 		{w.group, w.networkIntent},
-		{w.group, w.create(w.group+"/generic-k8s-intents", "extras", "")},
 		{w.group, w.create(w.group+"/traffic-group-intents", "traffic", "")},
 		{w.profile, w.profile + "/profiles/web"},
 		{w.compositeApp, w.compositeApp + "/apps/web"},
