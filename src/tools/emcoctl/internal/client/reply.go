@@ -36,6 +36,9 @@ type Object struct {
 	Drift string
 }
 
+// Deployed reports whether the cluster has the object, or for one of others, the patch.
+func (o Object) Deployed() bool { return o.Delivery == "Applied" || o.Delivery == "Patched" }
+
 // GVK is the type of a Kubernetes object.
 type GVK struct {
 	Group   string `json:"group"`
@@ -60,7 +63,7 @@ func (s Status) Done(o Object, view View) bool {
 	switch {
 	case view == Ready:
 		return o.Readiness == IsReady
-	case o.Delivery == "Applied":
+	case o.Deployed():
 		return s.Phase != Terminating && s.Phase != TerminateFailed
 	}
 	return o.Delivery == "Deleted" || o.Delivery == "Kept"

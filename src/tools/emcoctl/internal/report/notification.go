@@ -47,7 +47,7 @@ func Notify(status client.Status, view client.View, details, filtered bool) Noti
 		c := cluster{Provider: share.Provider, Name: share.Cluster}
 		whole := len(share.Objects) > 0
 		for _, o := range share.Objects {
-			there := status.Done(o, view) && (view == client.Ready || o.Delivery == "Applied")
+			there := status.Done(o, view) && (view == client.Ready || o.Deployed())
 			whole = whole && there
 			c.Resources = append(c.Resources, resource{Name: o.Name, GVK: o.GVK, Value: word[there]})
 		}
