@@ -50,11 +50,11 @@ func (c *Cluster) resource(ctx context.Context, kind schema.GroupVersionKind) (m
 		if err != nil {
 			return resource, err
 		}
-		resource, ok = fetched.(served).kinds[kind.Kind]
+		known = fetched.(served)
+		resource, ok = known.kinds[kind.Kind]
 	}
 	if !ok {
-		return resource, fmt.Errorf("%w, %s of %s: install its CustomResourceDefinition, or use a version that the cluster has",
-			errUnknownKind, kind.Kind, version)
+		return resource, fmt.Errorf("%w, %s of %s: %s", errUnknownKind, kind.Kind, version, known.advice(kind))
 	}
 	return resource, nil
 }
