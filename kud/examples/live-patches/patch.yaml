@@ -1,5 +1,5 @@
 # Gives an external address to each Service that is annotated as public, whoever made it.
-# The group must exist, and its intents must have the key gac: expose.
+# After ../traffic/shop.yaml: emcoctl apply -f patch.yaml -v values.yaml, then plan and update the group.
 version: emco/v2
 resourceContext:
   anchor: {{.Group}}/generic-k8s-intents
@@ -17,7 +17,7 @@ spec:
   resourcegvk: {apiversion: v1, kind: Service}
   updateAny: true
   selector:
-    - annotations: {example.com/public: {{.Mark}}}
+    - annotations: {example.com/public: {{printf "%q" .Mark}}}
 ---
 version: emco/v2
 resourceContext:
@@ -30,3 +30,12 @@ spec:
   patchType: json
   patchJson:
     - {op: add, path: /spec/externalIPs, value: [192.0.2.10]}
+---
+version: emco/v2
+resourceContext:
+  anchor: {{.Group}}/intents
+metadata:
+  name: expose
+spec:
+  intent:
+    gac: expose
