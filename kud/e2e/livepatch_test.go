@@ -58,7 +58,6 @@ func TestAPatchFollowsTheObjectsOfOthersAndIsTakenBack(t *testing.T) {
 	require.NoError(t, os.WriteFile(values, fmt.Appendf(nil, "{Group: %s, App: web, Mark: %s}", g.path[1:], g.name), 0o600))
 	output, err := programs.Emcoctl(t, server, "", "apply", "-f", "../examples/live-patches/patch.yaml", "-v", values)
 	require.NoError(t, err, output)
-	g.store(g.path+"/intents/gac", doc("gac", `{"intent":{"gac":"expose"}}`))
 
 	assert.Empty(t, g.one.written(func() {
 		plan := g.plan()[0]
@@ -117,6 +116,56 @@ func TestTwoGroupsAddToOneListWithoutTakingTurns(t *testing.T) {
 	w.one.exposes("$-svc", "192.0.2.1")
 	ports, _, _ := unstructured.NestedSlice(w.one.object(foreignServices, "$-svc").Object, "spec", "ports")
 	assert.Len(t, ports, 1)
+}
+
+func TestWhatTheAPIServerDropsForAPatchStaysAwayUntilItIsTakenBack(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("web", configMap("own", "1"))
+	g.one.create(foreignServices, "$-svc", `{apiVersion: v1, kind: Service, metadata: {name: $-svc},
+		spec: {type: NodePort, externalTrafficPolicy: Local, ports: [{port: 80}]}}`)
+	original := g.one.object(foreignServices, "$-svc").Object["spec"]
+	lands := func(action, operations, serviceType string) {
+		g.selecting("Service", `[{"name":"$-svc"}]`, operations)
+		assert.Equal(t, 1, g.finish(action).Counts["Patched"])
+		assert.Equal(t, serviceType, g.one.field(foreignServices, "$-svc", "spec", "type"))
+		plan := g.plan()[0]
+		assert.Empty(t, plan.Warnings)
+		assert.Equal(t, []string{"match Service svc"}, g.outline(plan))
+	}
+	const (
+		internal = `{"op":"replace","path":"/spec/type","value":"ClusterIP"}`
+		label    = `{"op":"add","path":"/metadata/labels","value":{"a":"b"}}`
+	)
+	lands("instantiate", "["+internal+"]", "ClusterIP")
+	lands("update", "["+internal+","+label+"]", "ClusterIP")
+	lands("update", "["+label+"]", "NodePort")
+	assert.Equal(t, original, g.one.object(foreignServices, "$-svc").Object["spec"])
+
+	lands("update", `[{"op":"replace","path":"/spec/type","value":"ExternalName"},{"op":"add","path":"/spec/externalName","value":"db.example"}]`, "ExternalName")
+	g.finish("terminate")
+	assert.Equal(t, original, g.one.object(foreignServices, "$-svc").Object["spec"])
+}
+
+func TestASelectorOfAMisspeltKindIsToldTheRightOne(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.run("web", configMap("own", "1"))
+	for kind, advice := range map[string]string{"service": "use Service of v1", "Deployment": "use Deployment of apps/v1"} {
+		g.selecting(kind, `[{"name":"$-none"}]`, `[{"op":"remove","path":"/spec"}]`)
+		assert.Contains(t, fmt.Sprint(g.plan()[0].Warnings), advice)
+	}
+}
+
+func TestTheLivePatchExample(t *testing.T) {
+	s := newWorld(t).shop()
+	s.one.offer("$-theirs", "$", "[]")
+	values := filepath.Join(t.TempDir(), "values.yaml")
+	require.NoError(t, os.WriteFile(values, fmt.Appendf(nil, "{Group: %s, Mark: %s}", s.path[1:], s.name), 0o600))
+	s.emcoctl("apply", "--stop", "-v", "live-patches/values.yaml", "-v", values, "-f", "live-patches/patch.yaml")
+	assert.Contains(t, s.emcoctl("plan", s.path), "192.0.2.10")
+	s.emcoctl("apply", "--wait", s.path+"/update")
+	s.one.exposes("$-theirs", "192.0.2.10")
+	s.finish("terminate")
+	s.one.exposes("$-theirs")
 }
 
 func TestAPatchHasTheCloudsRightsAndSaysWhyItFails(t *testing.T) {

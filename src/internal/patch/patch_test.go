@@ -39,6 +39,21 @@ func TestUndoLeavesWhatOthersHaveWrittenSince(t *testing.T) {
 	}
 }
 
+func TestSideEffectsAreWhatTheServerDidToFieldsThatThePatchLeftAlone(t *testing.T) {
+	for name, c := range map[string]struct{ base, wanted, after, want string }{
+		"dropped":           {"{t: a, m: {x: 1}}", "{t: b, m: {x: 1}}", "{t: b}", "{t: b}"},
+		"altered":           {"{t: a, x: 1}", "{t: b, x: 1}", "{t: b, x: 2}", "{t: b, x: 2}"},
+		"not a default":     {"{t: a}", "{t: b}", "{t: b, x: 1}", "{t: b}"},
+		"not what we wrote": {"{x: 1}", "{x: 2, w: 1}", "{x: 3}", "{x: 2, w: 1}"},
+		"an item by value":  {"{l: [{p: 1, x: 1}]}", "{l: [{p: 2}, {p: 1, x: 1}]}", "{l: [{p: 2, d: 1}, {p: 1}]}", "{l: [{p: 2}, {p: 1}]}"},
+		"an item by place":  {"{l: [{p: 1, x: 1}]}", "{l: [{p: 2, x: 1}]}", "{l: [{p: 2}]}", "{l: [{p: 2}]}"},
+		"an item by name":   {"{l: [{name: a}, {name: b, x: 1}]}", "{l: [{name: b, p: 2, x: 1}]}", "{l: [{name: b, p: 2}]}", "{l: [{name: b, p: 2}]}"},
+	} {
+		spec := func(text string) *unstructured.Unstructured { return object(t, "spec: "+text) }
+		assert.Equal(t, spec(c.want), SideEffects(spec(c.base), spec(c.wanted), spec(c.after)).Redo(spec(c.wanted)), name)
+	}
+}
+
 func randomValue(r *rand.Rand, depth int) any {
 	switch kind := r.IntN(4); {
 	case depth > 0 && kind == 0:

@@ -46,10 +46,16 @@ type Edit struct {
 	version string
 	// base is Live without our changes, and wanted is base with the patches.
 	base, wanted *unstructured.Unstructured
+	// request is wanted, less what the API server is known to drop or alter because of the patches.
+	request *unstructured.Unstructured
 }
 
 // Matches reports whether a selector matches the object.
 func (e Edit) Matches() bool { return len(e.recipe) > 0 }
+
+func (e Edit) changeTo(after *unstructured.Unstructured) change {
+	return change{Change: patch.Between(e.base, after), Recipe: e.recipe, Effects: patch.SideEffects(e.base, e.wanted, after)}
+}
 
 // Survey finds the objects that match or have matched, and makes a dry run for
 // those that differ. It writes nothing. The state has to be stored before Write.
@@ -121,8 +127,8 @@ func (p Pass) edit(ctx context.Context, id plan.ID, live *unstructured.Unstructu
 	e = Edit{ID: id, Object: old, Live: patch.Content(live), version: live.GetResourceVersion()}
 	e.APIVersion, e.Note, e.base = live.GetAPIVersion(), plan.Note{}, e.Live
 	changes, err := old.changes(p.Cipher)
-	for _, change := range slices.Backward(changes) {
-		e.base = change.Undo(e.base)
+	for _, c := range slices.Backward(changes) {
+		e.base = c.Undo(e.base)
 	}
 	if err == nil {
 		err = p.apply(&e)
@@ -136,11 +142,9 @@ func (p Pass) edit(ctx context.Context, id plan.ID, live *unstructured.Unstructu
 	same := func(other *unstructured.Unstructured) bool {
 		return reflect.DeepEqual(other, e.Live) || (kept && patch.Equivalent(other, e.Live))
 	}
-	after := e.wanted
-	if !same(after) { // only the API server knows the defaults
-		if after, err = p.merge(ctx, &e, metav1.DryRunAll); after == nil {
-			return e, e.Object, err
-		}
+	after, err := p.rehearse(ctx, &e, changes, same)
+	if after == nil {
+		return e, e.Object, err
 	}
 	if same(after) {
 		e.Recipe, e.Drift.What, e.Drift.Left = e.recipe, "", ""
@@ -153,13 +157,40 @@ func (p Pass) edit(ctx context.Context, id plan.ID, live *unstructured.Unstructu
 			return e, e.Object, nil
 		}
 	}
-	if change := patch.Between(e.base, after); !slices.ContainsFunc(changes, func(c patch.Change) bool { return reflect.DeepEqual(c, change) }) {
-		changes = append(changes, change)
+	if due := e.changeTo(after); !slices.ContainsFunc(changes, func(c change) bool { return reflect.DeepEqual(c, due) }) {
+		changes = append(changes, due)
 	}
 	e.After, announced = after, e.Object
 	announced.Undo, announced.Drift = seal(p.Cipher, e.UID, changes), drift
 	announced.Note = cmp.Or(old.Note, plan.Note{Reason: "it is to be patched"})
 	return e, announced, nil
+}
+
+// rehearse settles the request, and returns what merge would for it.
+//
+// Undoing a change also brings back what the API server dropped because of it, such as the node
+// ports of a Service that became a ClusterIP. The server refuses those while their cause stands.
+func (p Pass) rehearse(ctx context.Context, e *Edit, changes []change, same func(*unstructured.Unstructured) bool) (*unstructured.Unstructured, error) {
+	try := func(request *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if e.request, e.Note = request, (plan.Note{}); same(request) {
+			return request, nil
+		}
+		return p.merge(ctx, e, metav1.DryRunAll) // only the API server knows the defaults
+	}
+	if !e.Matches() {
+		return try(e.wanted)
+	}
+	certain, possible := e.wanted, e.wanted
+	for _, c := range changes {
+		if possible = c.Effects.Redo(possible); slices.Equal(c.Recipe, e.recipe) {
+			certain = c.Effects.Redo(certain)
+		}
+	}
+	after, err := try(certain)
+	if e.Note.Failed && !reflect.DeepEqual(possible, certain) { // the new patches may share the cause with the earlier ones
+		return try(possible)
+	}
+	return after, err
 }
 
 // apply runs the patches that match the object as it would be without them.
@@ -185,7 +216,7 @@ func (p Pass) apply(e *Edit) (err error) {
 
 // merge returns the content that the write gives. Without that or an error, e has a note.
 func (p Pass) merge(ctx context.Context, e *Edit, dryRun ...string) (*unstructured.Unstructured, error) {
-	result, err := p.Cluster.Merge(ctx, e.ID, e.version, e.Live, e.wanted, dryRun...)
+	result, err := p.Cluster.Merge(ctx, e.ID, e.version, e.Live, e.request, dryRun...)
 	switch refusal := kube.Refusal(err); {
 	case err == nil:
 		return patch.Content(result), nil
@@ -214,7 +245,7 @@ func (p Pass) Write(ctx context.Context, announced State, edits []Edit, stop fun
 			next.Objects[e.ID] = e.Object
 			continue
 		case e.Matches():
-			e.Recipe, e.Undo, e.Drift = e.recipe, seal(p.Cipher, e.UID, []patch.Change{patch.Between(e.base, after)}), announced.Objects[e.ID].Drift
+			e.Recipe, e.Undo, e.Drift = e.recipe, seal(p.Cipher, e.UID, []change{e.changeTo(after)}), announced.Objects[e.ID].Drift
 			next.Objects[e.ID] = e.Object
 		default:
 			delete(next.Objects, e.ID)

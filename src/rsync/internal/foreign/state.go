@@ -73,12 +73,20 @@ func (s State) Done(patches []revision.Entry) bool {
 	return !pending && s.For(patches)
 }
 
-func seal(aead cipher.AEAD, uid string, changes []patch.Change) []byte {
+// change is all that one write has made of an object.
+type change struct {
+	patch.Change
+	// Recipe is the patches that were written, and Effects what the API server did to other fields because of them.
+	Recipe  []store.BlobID `json:"recipe,omitempty"`
+	Effects patch.Change   `json:"effects"`
+}
+
+func seal(aead cipher.AEAD, uid string, changes []change) []byte {
 	data, _ := json.Marshal(changes) // they were decoded from JSON
 	return aead.Seal(nil, nil, data, []byte(uid))
 }
 
-func (o Object) changes(aead cipher.AEAD) (changes []patch.Change, err error) {
+func (o Object) changes(aead cipher.AEAD) (changes []change, err error) {
 	if o.Undo == nil {
 		return nil, nil
 	}
