@@ -138,6 +138,10 @@ func TestTrafficIntentsInBothDialects(t *testing.T) {
 		"from":[{"podSelector":{"matchLabels":{"app":"web"}},
 		"namespaceSelector":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"In","values":["front","back"]}]}}]}]}`, g.one.policy("$-rules-dns"))
 
+	g.do(post, inbound, doc("DNS", server)).Is(201)
+	g.act("update").Is(400, `"dns"`, `"DNS"`, "both give the network policy")
+	g.do(del, inbound+"/DNS", "").Is(204)
+
 	g.store(inbound+"/dns", doc("dns", strings.Replace(server, `"app":"dns"`, `"app":"gone"`, 1)))
 	g.act("update").Is(400, `there is no app "gone"`)
 	g.finish("terminate")

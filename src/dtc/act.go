@@ -23,6 +23,7 @@ func (*Service) Act(ctx context.Context, arguments json.RawMessage, draft *revis
 	for _, cluster := range f.Labelled {
 		labelled[cluster] = true
 	}
+	intentOf := map[string]string{} // by the name of its policy
 	for _, s := range f.Servers {
 		if !slices.Contains(draft.Apps, s.App) {
 			return fault.Invalid.Errorf("inbound intent %q: there is no app %q: name one of %s", s.Intent, s.App, strings.Join(draft.Apps, ", "))
@@ -31,6 +32,10 @@ func (*Service) Act(ctx context.Context, arguments json.RawMessage, draft *revis
 		if err != nil {
 			return err
 		}
+		if other, taken := intentOf[manifest.GetName()]; taken {
+			return fault.Invalid.Errorf("the inbound intents %q and %q both give the network policy %q: rename one", other, s.Intent, manifest.GetName())
+		}
+		intentOf[manifest.GetName()] = s.Intent
 		policy := plugin.Object(s.App, manifest)
 		var open []tree.Cluster
 		for _, c := range draft.Clusters {
