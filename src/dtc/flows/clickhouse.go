@@ -84,7 +84,7 @@ func (c *ClickHouse) read(ctx context.Context, id string, o Options) (*Set, erro
 		if err != nil {
 			return nil, fault.Invalid.Errorf("ClickHouse's row with flowEndSeconds %s: %w", fields[colEnd], err)
 		}
-		if err := found.add(seen.flow, seen.end); err != nil {
+		if err := found.add(seen); err != nil {
 			return nil, err
 		}
 	}

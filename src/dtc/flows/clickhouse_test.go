@@ -70,7 +70,7 @@ func TestARealClickHouse(t *testing.T) {
 	})
 
 	t.Run("its own exports can be read", func(t *testing.T) {
-		for _, format := range []string{"CSVWithNames", "JSONEachRow"} {
+		for _, format := range []string{"CSVWithNames", "TabSeparatedWithNames", "JSONEachRow"} {
 			export, err := server.Exec(t.Context(), "SELECT * FROM flows FORMAT "+format)
 			require.NoError(t, err)
 			o := Options{Start: time.Unix(epoch+50, 0)}

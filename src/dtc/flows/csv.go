@@ -53,6 +53,10 @@ func (c *csvRecords) decode(line []byte, into *row) (bool, error) {
 }
 
 func (c *csvRecords) split(line []byte) ([]string, error) {
+	// ClickHouse separates by tabs without quoting, so the quotes of its labels are plain text.
+	if c.reader.Comma == '\t' && line[0] != '"' && !bytes.Contains(line, []byte("\t\"")) {
+		return splitAtTabs(string(line)), nil
+	}
 	c.record.Reset()
 	c.record.Write(bytes.TrimRight(line, " "))
 	// A quoted field may go on over several lines. If it never ends, the reader says where it began.
@@ -69,6 +73,20 @@ func (c *csvRecords) split(line []byte) ([]string, error) {
 		return nil, fmt.Errorf("column %s: %w", c.columnAt(len(fields)), syntax.Err)
 	}
 	return fields, err
+}
+
+var tabEscapes = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\'`, "'")
+
+func splitAtTabs(line string) []string {
+	fields := strings.Split(strings.TrimRight(line, " "), "\t")
+	for i, field := range fields {
+		if field == `\N` { // NULL
+			fields[i] = ""
+		} else if strings.Contains(field, `\`) {
+			fields[i] = tabEscapes.Replace(field)
+		}
+	}
+	return fields
 }
 
 func (c *csvRecords) columnAt(i int) string {

@@ -49,7 +49,7 @@ func readFile(ctx context.Context, r io.Reader, o Options, maxBytes int64) (*Set
 			return nil, fault.Invalid.Errorf("line %d: %w", number, err)
 		}
 		if isFlow && o.covers(seen.start, seen.end) {
-			if err := found.add(seen.flow, seen.end); err != nil {
+			if err := found.add(seen); err != nil {
 				return nil, err
 			}
 		}

@@ -55,6 +55,11 @@ func TestEveryFormOfAFileGivesTheSameSet(t *testing.T) {
 			forms["other and absent members"] = replace(`"sourcePodLabels":""`, `"other":[{}]`, `:""`, ":null")
 		} else {
 			forms["semicolons"], forms["tabs"] = replace(",", ";"), replace(",", "\t")
+			forms["tabs without quotes"] = replace(",", "\t", `"{`, "{", `}"`, "}", `""`, `"`)
+			forms["tabs with escapes"] = replace(",,", "\t\\N\t", ",", "\t", `"{`, `{\n\t`, `}"`, "}", `""`, `"`)
+			for _, zoned := range []string{"22:13:20+00:00", "22:13:20Z", "22:13:20z", "23:13:20+01", "21:13:20.5-0100", "23:13:20 +01:00", "22:13:20 UTC"} {
+				forms[zoned] = replace("1700000000,1700000000", "2023-11-14 "+zoned+",2023-11-14T"+zoned)
+			}
 			forms["other columns"] = replace("\n", ",other\n")
 			forms["labels on several lines"] = replace("{", "{\n")
 			forms["a spreadsheet's empty row"] = clean + ",,,,,,,,,,,\n"
@@ -72,7 +77,7 @@ func TestEveryFormOfAFileGivesTheSameSet(t *testing.T) {
 
 func TestABadValueIsReportedByLineAndColumn(t *testing.T) {
 	for c, values := range map[column][]string{
-		colStart: {"", "yesterday", "1700000000000"}, colEnd: {"01/02/2024 10:00"},
+		colStart: {"", "yesterday", "1700000000000"}, colEnd: {"01/02/2024 10:00", "2024-02-01 10:00:00 CST"},
 		colSourceNamespace: {"Shop"}, colSourceIP: {"10.1.0"}, colDestinationIP: {"10.0.0.0/8"},
 		colSourceLabels:      {"app=web", `{"a":1}`, `{"a":"1","a":"2"}`, `["a"]`},
 		colDestinationLabels: {`{"a b":"c"}`, `{"a":"b,c=d"}`},

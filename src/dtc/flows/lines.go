@@ -116,7 +116,7 @@ func (s *source) Read(p []byte) (int, error) {
 	if s.read += int64(n); s.read > s.limit {
 		n, err = 0, fault.TooLarge.Errorf("the file is larger than %d MiB when unzipped", s.limit>>20)
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		s.failure = err
 	}
 	return n, err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -27,7 +28,7 @@ func Recommend(s *Set, o Options) (policies []*unstructured.Unstructured, warnin
 	}
 	if s.Len() == 0 {
 		// With ANPDenyAll, a mistyped window would otherwise cut off the whole cluster.
-		return nil, []string{"no flow of a pod was observed, so no policy is recommended"}, nil
+		return nil, append(s.unplaced.warnings(), "no flow of a pod was observed, so no policy is recommended"), nil
 	}
 	g, err := newGraph(s, o)
 	if err != nil {
@@ -132,6 +133,14 @@ func (g *graph) add(f flow) {
 	}
 }
 
+// isolates reports whether a policy applies to pods of a namespace.
+func (g *graph) isolates(namespace string) bool {
+	if g.policyType == ANPDenyAll {
+		return !g.isOpen(endpoint{Namespace: namespace})
+	}
+	return slices.ContainsFunc(g.sorted, func(w *workload) bool { return w.Namespace == namespace })
+}
+
 func (g *graph) warnings(s *Set) []string {
 	var all, unlabelled, volatile []string
 	if s.limited {
@@ -139,6 +148,9 @@ func (g *graph) warnings(s *Set) []string {
 	}
 	if g.toServices && g.policyType == K8sNP {
 		all = append(all, "toServices has no effect with k8s-np: the rules name the pods behind each Service")
+	}
+	if g.isolates(metav1.NamespaceSystem) {
+		all = append(all, "the policies isolate pods of kube-system, which can cut the whole cluster off from DNS; put kube-system into nsAllowList")
 	}
 	for _, w := range g.sorted {
 		if len(w.labels) == 0 {
@@ -148,7 +160,7 @@ func (g *graph) warnings(s *Set) []string {
 			volatile = append(volatile, w.String())
 		}
 	}
-	return slices.Concat(all,
+	return slices.Concat(all, s.unplaced.warnings(),
 		spell("namespace %s has pods with no labels to select them by, so their policy and rules apply to all its pods", unlabelled),
 		spell("%s has labels that its next pods may not have; set excludeLabels", volatile),
 		spell("no rule of this policyType can name %s, so it may be denied", slices.Sorted(maps.Keys(g.unruled))))

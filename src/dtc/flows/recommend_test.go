@@ -1,6 +1,7 @@
 package flows
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -51,7 +52,7 @@ func TestResultsIgnoreOrderAndKeepTheirNames(t *testing.T) {
 
 func TestWhatNoRuleCanNameOpensNothing(t *testing.T) {
 	for _, policyType := range policyTypes {
-		policies, warnings := recommend(t, Options{PolicyType: policyType},
+		policies, warnings := recommend(t, Options{PolicyType: policyType, NSAllowList: []string{"kube-system"}},
 			connection{from: web, to: db, protocol: 6}, connection{from: web, to: db, protocol: 47})
 		assert.False(t, newEvaluator(t, policies).allows(connection{from: web, to: db, protocol: 6, port: 80}))
 		require.Len(t, warnings, 2)
@@ -77,6 +78,46 @@ func TestWarnings(t *testing.T) {
 		require.Len(t, warnings, 1, want)
 		assert.Contains(t, warnings[0], want)
 		assert.True(t, newEvaluator(t, policies).allows(last), want)
+	}
+}
+
+func TestIsolatingKubeSystemIsWarnedOf(t *testing.T) {
+	lookup := connection{from: web, to: pod("kube-system", "k8s-app", "kube-dns"), protocol: 17, port: 53}
+	for _, policyType := range policyTypes {
+		_, warnings := recommend(t, Options{PolicyType: policyType}, lookup)
+		require.Len(t, warnings, 1, policyType)
+		assert.Contains(t, warnings[0], "put kube-system into nsAllowList")
+
+		_, warnings = recommend(t, Options{PolicyType: policyType, NSAllowList: []string{"kube-system"}}, lookup)
+		assert.Empty(t, warnings, policyType)
+
+		_, warnings = recommend(t, Options{PolicyType: policyType}, connection{from: web, to: db, protocol: 6, port: 80})
+		assert.Equal(t, policyType == ANPDenyAll, len(warnings) == 1, "only a denial of all reaches pods that were not observed")
+	}
+}
+
+func TestAnEndWithoutANamespaceIsWarnedOfUnlessItIsExternal(t *testing.T) {
+	o := Options{PolicyType: ANPDenyApplied}
+	_, warnings := recommend(t, o, sample...)
+	assert.Empty(t, warnings)
+
+	for _, column := range []string{"sourcePodNamespace", "destinationPodNamespace"} {
+		for _, c := range sample {
+			text := strings.Replace(asJSONLines(c), column+`":"shop`, `misspelt":"shop`, 1)
+			if text == asJSONLines(c) {
+				continue
+			}
+			// A subsequent job gets the flows by way of their JSON, and must still warn.
+			stored, err := json.Marshal(mustRead(t, text, o))
+			require.NoError(t, err)
+			earlier, set := &Set{}, &Set{}
+			require.NoError(t, json.Unmarshal(stored, earlier))
+			require.NoError(t, set.Add(earlier))
+			_, warnings, err := Recommend(set, o)
+			require.NoError(t, err)
+			require.NotEmpty(t, warnings, text)
+			assert.Regexp(t, "^"+column+` is empty or missing .* 10\.1\.0\.1;`, warnings[0])
+		}
 	}
 }
 

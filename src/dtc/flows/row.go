@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -73,10 +72,8 @@ func (r *row) number(c column, most uint64) (uint64, error) {
 func (r *row) seconds(c column) (int64, error) {
 	text := r[c]
 	if strings.Contains(text, ":") {
-		for _, layout := range []string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05"} {
-			if t, err := time.Parse(layout, text); err == nil {
-				return t.Unix(), nil
-			}
+		if t, ok := ParseTime(text); ok {
+			return t.Unix(), nil
 		}
 	} else if n, err := strconv.ParseUint(text, 10, 32); err == nil {
 		return int64(n), nil
@@ -88,6 +85,7 @@ func (r *row) seconds(c column) (int64, error) {
 type observation struct {
 	flow
 	start, end int64
+	unplaced   unplaced
 }
 
 // maxRemembered bounds a parser's memory of what it has checked, in bytes.
@@ -149,6 +147,12 @@ func (p *parser) parse(r *row) (o observation, err error) {
 	}
 	if o.To, err = p.endpoint(r, colDestinationNamespace, colDestinationLabels, colDestinationIP, flowType == toExternal); err != nil {
 		return o, err
+	}
+	if flowType != fromExternal {
+		o.unplaced.Source = o.From.IP
+	}
+	if flowType != toExternal {
+		o.unplaced.Destination = o.To.IP
 	}
 	o.Service, err = p.service(r)
 	return o, err

@@ -71,7 +71,8 @@ func (f flow) compare(o flow) int {
 type Set struct {
 	flows []flow // sorted
 	// limited records that Options.Limit left flows out.
-	limited bool
+	limited  bool
+	unplaced unplaced
 }
 
 // Len returns the number of distinct flows.
@@ -79,10 +80,10 @@ func (s *Set) Len() int { return len(s.flows) }
 
 // Add adds the flows of other. If they are too many together, it returns a fault.TooLarge error and changes nothing.
 func (s *Set) Add(other *Set) error {
-	return s.assign(slices.Concat(s.flows, other.flows), s.limited || other.limited)
+	return s.assign(slices.Concat(s.flows, other.flows), s.limited || other.limited, s.unplaced.with(other.unplaced))
 }
 
-func (s *Set) assign(flows []flow, limited bool) error {
+func (s *Set) assign(flows []flow, limited bool, ends unplaced) error {
 	slices.SortFunc(flows, flow.compare)
 	flows = slices.Compact(flows)
 	text := 0
@@ -92,7 +93,7 @@ func (s *Set) assign(flows []flow, limited bool) error {
 	if err := checkSize(len(flows), text); err != nil {
 		return err
 	}
-	s.flows, s.limited = flows, limited
+	s.flows, s.limited, s.unplaced = flows, limited, ends
 	return nil
 }
 
@@ -108,12 +109,15 @@ func checkSize(flows, text int) error {
 }
 
 type setJSON struct {
-	Flows   []flow `json:"flows,omitempty"`
-	Limited bool   `json:"limited,omitempty"`
+	Flows    []flow   `json:"flows,omitempty"`
+	Limited  bool     `json:"limited,omitempty"`
+	Unplaced unplaced `json:"unplaced,omitzero"`
 }
 
 // MarshalJSON lists the flows in a stable order.
-func (s Set) MarshalJSON() ([]byte, error) { return json.Marshal(setJSON{s.flows, s.limited}) }
+func (s Set) MarshalJSON() ([]byte, error) {
+	return json.Marshal(setJSON{s.flows, s.limited, s.unplaced})
+}
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (s *Set) UnmarshalJSON(data []byte) error {
@@ -121,7 +125,7 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	return s.assign(stored.Flows, stored.Limited)
+	return s.assign(stored.Flows, stored.Limited, stored.Unplaced)
 }
 
 // collector builds a Set in bounded memory. Its result does not depend on the order of the rows.
@@ -130,6 +134,7 @@ type collector struct {
 	lastSeen map[flow]int64
 	text     int
 	limited  bool
+	unplaced unplaced
 }
 
 func newCollector(limit int) *collector {
@@ -139,7 +144,9 @@ func newCollector(limit int) *collector {
 	return &collector{limit: limit, lastSeen: map[flow]int64{}}
 }
 
-func (c *collector) add(f flow, seen int64) error {
+func (c *collector) add(o observation) error {
+	f, seen := o.flow, o.end
+	c.unplaced = c.unplaced.with(o.unplaced)
 	if !f.From.isWorkload() && !f.To.isWorkload() {
 		return nil // no policy applies to either end
 	}
@@ -180,7 +187,7 @@ func (c *collector) trim() {
 func (c *collector) set() (*Set, error) {
 	c.trim()
 	s := &Set{}
-	if err := s.assign(slices.Collect(maps.Keys(c.lastSeen)), c.limited); err != nil {
+	if err := s.assign(slices.Collect(maps.Keys(c.lastSeen)), c.limited, c.unplaced); err != nil {
 		return nil, err
 	}
 	return s, nil
