@@ -116,6 +116,9 @@ func TestRecommendationsRefuseBadInput(t *testing.T) {
 	start("j", `{"startTime":"2030-01-01T00:00:00Z"}`, flows).Is(201)
 	assert.Empty(t, g.job("j", "COMPLETED").Policies)
 	g.do(post, g.jobs()+"/j/accept", "").Is(409, "no flows")
+	start("open", `{"nsAllowList":["default","kube-system"],"startTime":"2026-03-01 08:00:00+00:00"}`, flows).Is(201)
+	assert.Equal(t, 3, g.job("open", "COMPLETED").FlowCount)
+	g.do(post, g.jobs()+"/open/accept", "").Is(409, "no policies")
 
 	// A later group of the same name must not inherit what this one has accepted.
 	g.path += "2"

@@ -74,6 +74,8 @@ func (s *Service) acceptable(ctx context.Context, job store.Key) ([]json.RawMess
 		return nil, fault.Conflict.Errorf("policy recommendation %q is %s: only a completed one can be accepted", job.Name(), r.State)
 	case r.FlowCount == 0: // its policies would allow nothing, or take the place of those that protect
 		return nil, fault.Conflict.Errorf("policy recommendation %q found no flows: check its source and time window", job.Name())
+	case r.PolicyCount == 0:
+		return nil, fault.Conflict.Errorf("policy recommendation %q has no policies: check its nsAllowList, or withdraw the accepted policies to have none", job.Name())
 	}
 	return s.policiesOf(ctx, r)
 }

@@ -61,8 +61,8 @@ func (s jobSpec) isSubsequent() bool    { return strings.EqualFold(s.JobType, su
 // options fills in the defaults, and tells r what is wrong.
 func (s jobSpec) options(r *resource.Rules) flows.Options {
 	moment := func(field, text string) time.Time {
-		t, err := time.Parse(time.RFC3339, text)
-		if text != "" && err != nil {
+		t, ok := flows.ParseTime(text)
+		if text != "" && !ok {
 			r.Failf(field, "%q is not a time such as 2026-03-01T08:00:00Z", text)
 		}
 		return t
