@@ -170,7 +170,7 @@ func (e *engine) round(ctx context.Context, u *unit, w want) (progress bool, err
 	patched, err := e.patch(ctx, u, w, s, course, superseded)
 	pending, _ := u.ledger.Patched.Trouble()
 	// With its own objects done, each round would count as progress.
-	return patched || (progress && !(pending && len(p.Batches) == 0)), err
+	return patched || (progress && (!pending || len(p.Batches) > 0)), err
 }
 
 // situation is a goal and an inventory, by the identities that their cluster gives.
