@@ -140,6 +140,7 @@ func (e *emco) prepare(sites []site, groups int, apps ...app) []string {
 type summary struct {
 	Status, DeployedStatus, Reason, ReadyStatus string
 	ReadyCounts                                 struct{ NotReady, NotPresent int }
+	Rollout                                     struct{ State, Reason string }
 }
 
 // summary also returns how many milliseconds the answer took.

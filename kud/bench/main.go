@@ -28,10 +28,10 @@ type bench struct {
 }
 
 var (
-	order = []string{"real", "groups", "fleet", "fleet-faulty", "fleet-delay", "replicas", "scaling", "store"}
+	order = []string{"real", "groups", "fleet", "fleet-faulty", "fleet-delay", "waves", "replicas", "scaling", "store"}
 	cases = map[string]func(*bench){
 		"real": (*bench).real, "groups": (*bench).manyGroups, "fleet": (*bench).fleet, "fleet-faulty": (*bench).faulty,
-		"fleet-delay": (*bench).delayed, "replicas": (*bench).replicas, "scaling": (*bench).scaling, "store": (*bench).store,
+		"fleet-delay": (*bench).delayed, "waves": (*bench).waves, "replicas": (*bench).replicas, "scaling": (*bench).scaling, "store": (*bench).store,
 	}
 )
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,8 @@ import (
 type line struct {
 	// era rises with each cut and repair, and is odd during a cut.
 	era atomic.Int64
+	// open has the near ends of its connections.
+	open sync.Map
 }
 
 // line has the world's server reach the site through a new line.
@@ -33,6 +36,7 @@ func (s site) line() *line {
 				_ = near.Close()
 				continue
 			}
+			l.open.Store(near, true)
 			era := l.era.Load()
 			relay := func(to, from net.Conn) {
 				_, _ = io.Copy(lossy{to, l, era}, from)
@@ -52,6 +56,14 @@ func (s site) line() *line {
 
 // toggle cuts or repairs the line. A cut swallows all bytes, and its connections stay dead.
 func (l *line) toggle() { l.era.Add(1) }
+
+// sever is a cut that ends the connections too, so that it shows before the next request.
+func (l *line) sever() {
+	l.toggle()
+	for connection := range l.open.Range {
+		_ = connection.(net.Conn).Close()
+	}
+}
 
 type lossy struct {
 	io.Writer

@@ -100,7 +100,24 @@ type status struct {
 		Clusters []clusterStatus
 	}
 	Cluster clusterStatus
+	Rollout struct {
+		Revision, Wave int
+		State, Reason  string
+		Waves          []wave
+	}
+	Rebalance outlook
 }
+
+type wave struct{ Size, Ready, InFlight, Failed, Skipped int }
+
+type outlook struct {
+	Reason string
+	Moves  []move
+	Ailing []struct{ Cluster, Reason string }
+	Waits  []struct{ Cluster, For, Address string }
+}
+
+type move struct{ Action, App, Cluster, Reason, Waits string }
 
 type action struct {
 	State, Instance string

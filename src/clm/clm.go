@@ -33,7 +33,7 @@ var (
 		Upload: &resource.Upload{Limit: kubeconfig.MaxSize, Filename: "kubeconfig"},
 	}
 	labels = resource.Kind[label]{
-		Noun: "label", Path: tree.ClusterPath + "/labels/{label}", Roles: forPlacement,
+		Noun: "label", Path: tree.ClusterPath + "/labels/{label}", Roles: forPlacement, Places: true,
 		Validate: func(l *label, r *resource.Rules) { r.Name("label-name", l.Name, resource.MaxName) },
 		Refs: func(key store.Key, l label) []store.Key {
 			return []store.Key{labelTag(tree.ClusterOf(key).Provider, l.Name)}

@@ -32,7 +32,7 @@ func (v *pairValue) UnmarshalJSON(data []byte) error {
 }
 
 var (
-	clusterPairs = resource.Kind[pairs]{Noun: "key-value pair", Path: tree.ClusterPath + "/kv-pairs/{pair}", Validate: validatePairs}
+	clusterPairs = resource.Kind[pairs]{Noun: "key-value pair", Path: tree.ClusterPath + "/kv-pairs/{pair}", Validate: validatePairs, Places: true}
 	// syncObjects are the settings of GitOps clusters, and are only stored.
 	syncObjects = resource.Kind[pairs]{Noun: "cluster sync object", Path: tree.ProviderPath + "/cluster-sync-objects/{syncObject}", Validate: validatePairs}
 )

@@ -140,7 +140,7 @@ func (s referenceSpec) cluster() tree.Cluster {
 }
 
 var references = resource.Kind[reference]{
-	Noun: "cluster reference", Path: tree.CloudPath + "/cluster-references/{reference}", Roles: granted,
+	Noun: "cluster reference", Path: tree.CloudPath + "/cluster-references/{reference}", Roles: granted, Places: true,
 	Validate: func(c *reference, r *resource.Rules) {
 		r.Name("spec.cluster-provider", c.Spec.Provider, resource.MaxName)
 		r.Name("spec.cluster-name", c.Spec.Cluster, resource.MaxName)

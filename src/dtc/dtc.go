@@ -4,7 +4,6 @@ package dtc
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,21 +17,16 @@ import (
 // supportLabel marks the clusters that get network policies.
 const supportLabel = "networkpolicy-supported"
 
-// Labels finds clusters by label.
-type Labels interface {
-	Labelled(ctx context.Context, provider, label string) ([]tree.Cluster, error)
-}
-
 // Service is the distributed traffic controller.
 type Service struct {
 	db     resource.DB
-	labels Labels
+	labels tree.Labels
 }
 
-var _ plugin.Action = (*Service)(nil)
+var _ plugin.Locator = (*Service)(nil)
 
 // New returns the service.
-func New(db resource.DB, labels Labels) *Service { return &Service{db: db, labels: labels} }
+func New(db resource.DB, labels tree.Labels) *Service { return &Service{db: db, labels: labels} }
 
 // Name implements plugin.Plugin.
 func (*Service) Name() string { return "dtc" }
@@ -106,9 +100,24 @@ func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, _ json.RawMe
 			Intent: item.Key.Name(), workload: spec.workload, Port: int32(spec.Port), Protocol: spec.transport(), Clients: clients,
 		})
 	}
-	if f.Labelled, err = s.labelled(ctx, intent.Clusters); err != nil {
+	return s.locate(ctx, f, intent.Clusters)
+}
+
+// Locate implements plugin.Locator.
+func (s *Service) Locate(ctx context.Context, arguments json.RawMessage, added []tree.Cluster) (json.RawMessage, error) {
+	var f frozen
+	if err := json.Unmarshal(arguments, &f); err != nil {
 		return nil, err
 	}
+	return s.locate(ctx, f, added)
+}
+
+func (s *Service) locate(ctx context.Context, f frozen, clusters []tree.Cluster) (json.RawMessage, error) {
+	labelled, err := tree.WithLabel(ctx, s.labels, clusters, supportLabel)
+	if err != nil {
+		return nil, err
+	}
+	f.Labelled = tree.Revise(f.Labelled, clusters, labelled)
 	return json.Marshal(f)
 }
 
@@ -128,23 +137,4 @@ func (s *Service) clientsOf(ctx context.Context, inbound store.Key) (clients []c
 		clients = append(clients, client{Intent: item.Key.Name(), clientSpec: item.Doc.Spec})
 	}
 	return clients, nil
-}
-
-// labelled returns those of the clusters that have supportLabel.
-func (s *Service) labelled(ctx context.Context, clusters []tree.Cluster) ([]tree.Cluster, error) {
-	asked, has := map[string]bool{}, map[tree.Cluster]bool{}
-	for _, cluster := range clusters {
-		if asked[cluster.Provider] {
-			continue
-		}
-		asked[cluster.Provider] = true
-		found, err := s.labels.Labelled(ctx, cluster.Provider, supportLabel)
-		if err != nil {
-			return nil, err
-		}
-		for _, c := range found {
-			has[c] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(clusters), func(c tree.Cluster) bool { return !has[c] }), nil
 }

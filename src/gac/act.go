@@ -61,7 +61,7 @@ type cohort struct {
 func (t frozenTarget) cohorts(draft *revision.Draft) (cohorts []*cohort) {
 	scopes := make([]map[tree.Cluster]bool, len(t.Changes))
 	for i, c := range t.Changes {
-		scopes[i] = setOf(c.Clusters)
+		scopes[i] = tree.SetOf(c.Clusters)
 	}
 	known, applies := map[string]*cohort{}, make([]byte, len(t.Changes))
 	for _, cluster := range draft.Clusters {

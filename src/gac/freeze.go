@@ -36,6 +36,8 @@ type change struct {
 	Clusters []tree.Cluster `json:"clusters,omitempty"`
 	Entries  []entry        `json:"entries,omitempty"`
 	Steps    []patch.Step   `json:"steps,omitempty"`
+	// Unfetched has the JSON patch of one that has applied nowhere so far.
+	Unfetched *customizationSpec `json:"unfetched,omitempty"`
 }
 
 // scope has either a label or a cluster.
@@ -60,11 +62,32 @@ func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, _ json.RawMe
 	if err != nil {
 		return nil, err
 	}
-	f := freezer{Service: s, clusters: intent.Clusters, fetcher: fetcher{guard: s.values, known: map[string]json.RawMessage{}}}
+	f := s.freezer(intent.Clusters)
 	frozen := make([]frozenTarget, len(items))
 	for i, item := range items {
 		if frozen[i], err = f.target(ctx, item); err != nil {
 			return nil, fmt.Errorf("generic resource %q: %w", item.Doc.Metadata.Name, err)
+		}
+	}
+	return json.Marshal(frozen)
+}
+
+func (s *Service) freezer(clusters []tree.Cluster) *freezer {
+	return &freezer{Service: s, clusters: clusters, fetcher: fetcher{guard: s.values, known: map[string]json.RawMessage{}}}
+}
+
+// Locate implements plugin.Locator.
+func (s *Service) Locate(ctx context.Context, arguments json.RawMessage, added []tree.Cluster) (json.RawMessage, error) {
+	var frozen []frozenTarget
+	if err := json.Unmarshal(arguments, &frozen); err != nil {
+		return nil, err
+	}
+	f := s.freezer(added)
+	for _, t := range frozen {
+		for i, c := range t.Changes {
+			if _, err := f.locate(ctx, &t.Changes[i]); err != nil {
+				return nil, fmt.Errorf("generic resource %q: customization %q: %w", t.Name, c.Name, err)
+			}
 		}
 	}
 	return json.Marshal(frozen)
@@ -122,10 +145,7 @@ func (f *freezer) manifest(ctx context.Context, item resource.Item[target]) (jso
 func (f *freezer) change(ctx context.Context, item resource.Item[customization], dataKind string) (c change, err error) {
 	spec := item.Doc.Spec
 	if c.Name = item.Doc.Metadata.Name; isTrue(spec.ClusterSpecific) {
-		// One that applies nowhere fetches nothing.
-		if err := f.resolve(ctx, spec.Clusters, &c); err != nil || len(c.Clusters) == 0 {
-			return c, err
-		}
+		c.Scope = scopeOf(spec.Clusters)
 	}
 	files, err := item.Contents(ctx, f.db)
 	if err != nil {
@@ -136,44 +156,51 @@ func (f *freezer) change(ctx context.Context, item resource.Item[customization],
 			return c, err
 		}
 	}
-	if c.Entries, c.Steps, err = readFiles(ctx, item.Doc, dataKind, files); err != nil || len(spec.Operations) == 0 {
+	if c.Entries, c.Steps, err = readFiles(ctx, item.Doc, dataKind, files); err != nil {
 		return c, err
 	}
-	body, err := f.operations(ctx, spec)
-	c.Steps = append(c.Steps, patch.Step{Source: fmt.Sprintf("customization %q", c.Name), Type: patch.JSON, Body: body})
+	for _, o := range spec.Operations {
+		if err := f.count(len(o.Path) + len(o.From) + len(o.Value)); err != nil {
+			return c, err
+		}
+		c.Unfetched = &spec
+	}
+	named, err := f.locate(ctx, &c)
+	if !named && err == nil {
+		fault.Warn(ctx, "customization %q: none of the group's clusters has its provider and %s", c.Name, strings.ToLower(spec.Clusters.Scope))
+	}
 	return c, err
 }
 
-// resolve gives a change its scope, and the clusters that it applies to.
-func (f *freezer) resolve(ctx context.Context, info clusterInfo, c *change) (err error) {
-	c.Scope = &scope{Provider: info.Provider, Mode: strings.ToLower(info.Mode)}
-	named := []tree.Cluster{{Provider: info.Provider, Name: info.Cluster}}
+func scopeOf(info clusterInfo) *scope {
+	s := &scope{Provider: info.Provider, Mode: strings.ToLower(info.Mode), Cluster: info.Cluster}
 	if info.byLabel() {
-		c.Scope.Label = info.Label
-		if named, err = f.labels.Labelled(ctx, info.Provider, info.Label); err != nil {
-			return err
-		}
-	} else {
-		c.Scope.Cluster = info.Cluster
+		s.Label, s.Cluster = info.Label, ""
 	}
-	selected := setOf(named)
-	if !slices.ContainsFunc(f.clusters, func(cluster tree.Cluster) bool { return selected[cluster] }) {
-		fault.Warn(ctx, "customization %q: none of the group's clusters has its provider and %s", c.Name, strings.ToLower(info.Scope))
-	}
-	for _, cluster := range f.clusters {
-		if selected[cluster] == (c.Scope.Mode == "allow") {
-			c.Clusters = append(c.Clusters, cluster)
-		}
-	}
-	return nil
+	return s
 }
 
-func setOf(clusters []tree.Cluster) map[tree.Cluster]bool {
-	set := make(map[tree.Cluster]bool, len(clusters))
-	for _, cluster := range clusters {
-		set[cluster] = true
+// locate finds out which of the clusters a change applies to, and fetches its values
+// once there is one. It reports whether its scope, if it has one, names any of them.
+func (f *freezer) locate(ctx context.Context, c *change) (named bool, err error) {
+	if named = c.Scope == nil; !named {
+		found := []tree.Cluster{{Provider: c.Scope.Provider, Name: c.Scope.Cluster}}
+		if c.Scope.Label != "" {
+			if found, err = f.labels.Labelled(ctx, c.Scope.Provider, c.Scope.Label); err != nil {
+				return false, err
+			}
+		}
+		selected := tree.SetOf(found)
+		named = slices.ContainsFunc(f.clusters, func(cluster tree.Cluster) bool { return selected[cluster] })
+		applies := slices.DeleteFunc(slices.Clone(f.clusters), func(cluster tree.Cluster) bool { return selected[cluster] != (c.Scope.Mode == "allow") })
+		c.Clusters = tree.Revise(c.Clusters, f.clusters, applies)
 	}
-	return set
+	if c.Unfetched == nil || (c.Scope != nil && len(c.Clusters) == 0) {
+		return named, nil
+	}
+	body, err := f.operations(ctx, *c.Unfetched)
+	c.Unfetched, c.Steps = nil, append(c.Steps, patch.Step{Source: fmt.Sprintf("customization %q", c.Name), Type: patch.JSON, Body: body})
+	return named, err
 }
 
 // operations returns a JSON patch with its values fetched.
@@ -191,9 +218,6 @@ func (f *freezer) operations(ctx context.Context, spec customizationSpec) (json.
 	}
 	operations := make([]operation, len(spec.Operations))
 	for i, o := range spec.Operations {
-		if err := f.count(len(o.Path) + len(o.From) + len(o.Value)); err != nil {
-			return nil, err
-		}
 		value, err := substitute(o.Value, fetch)
 		if err != nil {
 			return nil, fault.Invalid.Errorf("%w", err)

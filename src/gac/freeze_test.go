@@ -19,9 +19,10 @@ import (
 func TestAScopeComparesNameAndProvider(t *testing.T) {
 	named, sibling, namesake := clusterNumber(1), clusterNumber(2), tree.Cluster{Provider: "other", Name: "c1"}
 	f := freezer{clusters: []tree.Cluster{named, sibling, namesake}}
-	for mode, want := range map[string][]tree.Cluster{"Allow": {named}, "deny": {sibling, namesake}} {
-		var c change
-		require.NoError(t, f.resolve(t.Context(), clusterInfo{Scope: "name", Provider: "p", Cluster: "c1", Label: "unused", Mode: mode}, &c))
+	for mode, want := range map[string][]tree.Cluster{"Allow": {named}, "deny": {namesake, sibling}} {
+		c := change{Scope: scopeOf(clusterInfo{Scope: "name", Provider: "p", Cluster: "c1", Label: "unused", Mode: mode})}
+		_, err := f.locate(t.Context(), &c)
+		require.NoError(t, err)
 		assert.Equal(t, change{Scope: &scope{Provider: "p", Cluster: "c1", Mode: strings.ToLower(mode)}, Clusters: want}, c)
 	}
 }

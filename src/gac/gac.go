@@ -12,22 +12,17 @@ import (
 	"emco/src/internal/tree"
 )
 
-// Labels finds clusters by label.
-type Labels interface {
-	Labelled(ctx context.Context, provider, label string) ([]tree.Cluster, error)
-}
-
 // Service is the generic action controller.
 type Service struct {
 	db     resource.DB
-	labels Labels
+	labels tree.Labels
 	values outbound.Guard
 }
 
-var _ plugin.Action = (*Service)(nil)
+var _ plugin.Locator = (*Service)(nil)
 
 // New returns the service, which fetches the values of patches through a guard.
-func New(db resource.DB, labels Labels, values outbound.Guard) *Service {
+func New(db resource.DB, labels tree.Labels, values outbound.Guard) *Service {
 	return &Service{db: db, labels: labels, values: values}
 }
 

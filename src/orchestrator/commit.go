@@ -8,7 +8,6 @@ import (
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
-	"emco/src/internal/resource"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -20,7 +19,7 @@ func (s *Service) fromIntents(group store.Key, cause string) source {
 	return func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
 		m, err := s.makeRevision(ctx, tree.GroupOf(group), l)
 		if err == nil {
-			m.place.Cause = cause
+			m.place.Cause, m.course = cause, s.inWaves
 		}
 		return m, err
 	}
@@ -40,9 +39,9 @@ func (s *Service) loadFor(ctx context.Context, group store.Key, allowed func(*de
 
 // deploy makes the group's next revision wanted, and returns its number. The
 // slow part runs in the group's turn only, and keeps no other writer waiting.
-func (s *Service) deploy(r *resource.Request, allowed func(*deployment.Lifecycle) error, next source) (number int, err error) {
-	err = s.inTurn(r, func(ctx context.Context) error {
-		before, err := s.loadFor(ctx, r.Key, allowed)
+func (s *Service) deploy(ctx context.Context, group store.Key, allowed func(*deployment.Lifecycle) error, next source) (number int, err error) {
+	err = s.inTurn(ctx, group, func(ctx context.Context) error {
+		before, err := s.loadFor(ctx, group, allowed)
 		if err != nil {
 			return err
 		}
@@ -53,9 +52,9 @@ func (s *Service) deploy(r *resource.Request, allowed func(*deployment.Lifecycle
 		if err != nil {
 			return err
 		}
-		return s.deployments.Change(ctx, r.Key, m.held(), func(ctx context.Context, l *deployment.Lifecycle) (err error) {
+		return s.deployments.Change(ctx, group, m.held(), func(ctx context.Context, l *deployment.Lifecycle) (err error) {
 			if err = allowed(l); err == nil {
-				number, err = s.commit(ctx, l, r.Key, m)
+				number, err = s.commit(ctx, l, group, m)
 			}
 			return err
 		})
@@ -83,7 +82,13 @@ func (s *Service) commit(ctx context.Context, l *deployment.Lifecycle, holder st
 	if err := s.deployments.RequireAddresses(ctx, holder, m.Content.Holds); err != nil {
 		return 0, err
 	}
-	number = l.Want(deployment.Instantiated, m.place, m.Content).Number
+	var course deployment.Course
+	if m.course != nil {
+		if course, err = m.course(ctx, l, m); err != nil {
+			return 0, err
+		}
+	}
+	number = l.WantBy(course, deployment.Instantiated, m.place, m.Content).Number
 	slog.Info("new revision", "group", l.Owner, "revision", number, "cause", m.place.Cause)
 	return number, nil
 }

@@ -22,9 +22,9 @@ const (
 	afterFailure = 15 * time.Second
 )
 
-// Run renders for the clusters that did not answer when their revision was made,
+// completeAll renders for the clusters that did not answer when their revision was made,
 // as they come back. It ends with ctx.
-func (s *Service) Run(ctx context.Context) {
+func (s *Service) completeAll(ctx context.Context) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	var busy sync.Map

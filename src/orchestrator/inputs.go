@@ -9,7 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
+	"emco/src/internal/plugin"
+	"emco/src/internal/policy"
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
 	"emco/src/internal/store"
@@ -31,6 +34,8 @@ type inputs struct {
 	Apps             []appInputs    `json:"apps"`
 	Filters          []webhook.Call `json:"filters,omitempty"`
 	Actions          []actionCall   `json:"actions,omitempty"`
+	// Policy has its defaults filled in.
+	Policy *policy.Document `json:"policy,omitempty"`
 }
 
 type appInputs struct {
@@ -40,7 +45,10 @@ type appInputs struct {
 	Overrides map[string]string `json:"overrides,omitempty"`
 	Placement []placement       `json:"placement"`
 	Needs     []revision.Need   `json:"needs,omitempty"`
-	// The rest is what placing and rendering gave.
+	// Networks are those that its interfaces name. They are known only under a policy.
+	Networks []string `json:"networks,omitempty"`
+	// The rest is what placing and rendering gave. Matched is nil if it is just Clusters.
+	Matched  *candidates              `json:"matched,omitempty"`
 	Clusters []tree.Cluster           `json:"clusters"`
 	Recipe   store.BlobID             `json:"recipe"`
 	Renders  []*render                `json:"renders"`
@@ -76,7 +84,7 @@ func (in inputs) clusters() (clusters []tree.Cluster) {
 	for _, app := range in.Apps {
 		clusters = append(clusters, app.Clusters...)
 	}
-	return sortedClusters(clusters)
+	return tree.Sorted(clusters)
 }
 
 // inputsOf reads the inputs of a stored revision. Those of none are blank.
@@ -89,7 +97,7 @@ func (s *Service) inputsOf(ctx context.Context, id store.BlobID) (in inputs, err
 }
 
 // snapshot reads a group's present intents, and places its apps.
-func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs) (inputs, error) {
+func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs, l *deployment.Lifecycle) (inputs, error) {
 	item, err := groups.Get(ctx, s.db, name.Key())
 	if err != nil {
 		return inputs{}, err
@@ -119,7 +127,10 @@ func (s *Service) snapshot(ctx context.Context, name tree.Group, previous inputs
 		return in, err
 	}
 	in.Filters = freezeFilters(selected)
-	if err := s.place(ctx, name, reach.Clusters, &in); err != nil {
+	if err := s.readPolicy(ctx, name, selected, &in); err != nil {
+		return in, err
+	}
+	if err := s.place(ctx, name, reach.Clusters, &in, previous, l); err != nil {
 		return in, err
 	}
 	in.Actions, err = s.freezeActions(ctx, name, in.clusters(), selected, previous.Actions)
@@ -160,6 +171,40 @@ func (s *Service) readApps(ctx context.Context, name tree.Group, spec groupSpec,
 	for _, app := range in.Apps {
 		if app.Profile == "" {
 			return fault.Invalid.Errorf("app %q has no profile in the composite profile %q", app.Name, spec.Profile)
+		}
+	}
+	return nil
+}
+
+// readPolicy freezes the group's policy, if it has one, with the networks that its plugins may ask for.
+func (s *Service) readPolicy(ctx context.Context, name tree.Group, selected []selection, in *inputs) error {
+	document, err := s.policyOf(ctx, name.Key())
+	if err != nil || document == nil {
+		return err
+	}
+	plugins, filled, err := document.Read()
+	if err != nil {
+		return err
+	}
+	in.Policy = &filled
+	for _, app := range plugins.Apps() {
+		in.named(ctx, "the policy", app)
+	}
+	for _, sel := range selected {
+		if sel.isWebhook(placementType) || sel.isWebhook(actionType) {
+			continue
+		}
+		intent := plugin.Intent{Group: name, Name: sel.intent}
+		action, err := s.resolve(ctx, sel.key, intent)
+		var networks map[string][]string
+		if wiring, wires := action.(plugin.Wiring); wires && err == nil {
+			networks, err = wiring.Networks(ctx, intent)
+		}
+		if err != nil {
+			return err
+		}
+		for i, app := range in.Apps {
+			in.Apps[i].Networks = append(in.Apps[i].Networks, networks[app.Name]...)
 		}
 	}
 	return nil

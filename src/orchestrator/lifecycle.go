@@ -13,17 +13,16 @@ import (
 	"emco/src/internal/tree"
 )
 
-// inTurn runs an action on a group, and any others, after those
-// that came before it, and again
-// while it only has to wait for unfinished work.
-func (s *Service) inTurn(r *resource.Request, action func(context.Context) error, others ...store.Key) error {
-	return fault.Await(r.Context(), func() error { return s.db.InTurn(r.Context(), append(others, r.Key), action) })
+// inTurn runs an action on a group, and any others, after those that came before
+// it, and again while it only has to wait for unfinished work.
+func (s *Service) inTurn(ctx context.Context, group store.Key, action func(context.Context) error, others ...store.Key) error {
+	return fault.Await(ctx, func() error { return s.db.InTurn(ctx, append(others, group), action) })
 }
 
 // transition is an action that makes no revision.
 func (s *Service) transition(change func(context.Context, *deployment.Lifecycle) error) resource.Handler {
 	return func(r *resource.Request) (*resource.Reply, error) {
-		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error {
+		return resource.Empty(http.StatusAccepted, s.inTurn(r.Context(), r.Key, func(ctx context.Context) error {
 			return s.deployments.Change(ctx, r.Key, nil, change)
 		}))
 	}
@@ -77,12 +76,12 @@ func mayUpdate(l *deployment.Lifecycle) error {
 }
 
 func (s *Service) instantiate(r *resource.Request) (*resource.Reply, error) {
-	_, err := s.deploy(r, mayInstantiate, s.fromIntents(r.Key, "instantiate"))
+	_, err := s.deploy(r.Context(), r.Key, mayInstantiate, s.fromIntents(r.Key, "instantiate"))
 	return resource.Empty(http.StatusAccepted, err)
 }
 
 func (s *Service) update(r *resource.Request) (*resource.Reply, error) {
-	number, err := s.deploy(r, mayUpdate, s.fromIntents(r.Key, "update"))
+	number, err := s.deploy(r.Context(), r.Key, mayUpdate, s.fromIntents(r.Key, "update"))
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +138,7 @@ func (s *Service) migrate(r *resource.Request) (*resource.Reply, error) {
 		}
 		return nil
 	}
-	return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error {
+	return resource.Empty(http.StatusAccepted, s.inTurn(r.Context(), r.Key, func(ctx context.Context) error {
 		source, err := s.loadFor(ctx, r.Key, mayUpdate)
 		if err != nil {
 			return err

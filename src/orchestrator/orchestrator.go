@@ -6,6 +6,7 @@ package orchestrator
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -14,6 +15,7 @@ import (
 	"emco/src/internal/deployment"
 	"emco/src/internal/openapi"
 	"emco/src/internal/plugin"
+	"emco/src/internal/policy"
 	"emco/src/internal/preview"
 	"emco/src/internal/rbac"
 	"emco/src/internal/resource"
@@ -21,11 +23,6 @@ import (
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
-
-// Labels finds clusters by label.
-type Labels interface {
-	Labelled(ctx context.Context, provider, label string) ([]tree.Cluster, error)
-}
 
 // Clouds knows the logical clouds.
 type Clouds interface {
@@ -39,7 +36,7 @@ type Service struct {
 	deployments  *deployment.Manager
 	charts       *chart.Pool
 	sources      *chartsource.Fetcher
-	labels       Labels
+	fleet        policy.Fleet
 	clouds       Clouds
 	plugins      plugin.Registry
 	webhooks     Webhooks
@@ -48,10 +45,18 @@ type Service struct {
 }
 
 // New returns the service.
-func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, labels Labels, clouds Clouds, plugins plugin.Registry, webhooks Webhooks) *Service {
-	outlines, _ := lru.New[store.BlobID, outline](4096) // it fails only for a size below one
+func New(db resource.DB, deployments *deployment.Manager, charts *chart.Pool, sources *chartsource.Fetcher, fleet policy.Fleet, clouds Clouds, plugins plugin.Registry, webhooks Webhooks) *Service {
+	outlines, _ := lru.New[store.BlobID, outline](2048) // it fails only for a size below one
 	fingerprints, _ := lru.New[store.BlobID, string](1024)
-	return &Service{outlines: outlines, fingerprints: fingerprints, db: db, deployments: deployments, charts: charts, sources: sources, labels: labels, clouds: clouds, plugins: plugins, webhooks: webhooks}
+	return &Service{outlines: outlines, fingerprints: fingerprints, db: db, deployments: deployments, charts: charts, sources: sources, fleet: fleet, clouds: clouds, plugins: plugins, webhooks: webhooks}
+}
+
+// Run does the service's work between requests, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { s.runPilots(ctx) })
+	s.completeAll(ctx)
+	loops.Wait()
 }
 
 // Declare adds the service's routes.
@@ -68,7 +73,7 @@ func (s *Service) Declare(routes resource.Routes) {
 		BeforeWrite: s.beforeProfile,
 		Query:       s.queryProfiles,
 	}).With(byApp...).Or(openapi.ShapeOf[profile]()).OrFile()
-	resource.Serve(routes, groups, resource.Hooks[group]{BeforeWrite: s.beforeGroup, BeforeDelete: s.deployments.Retire})
+	resource.Serve(routes, groups, resource.Hooks[group]{BeforeWrite: s.beforeGroup, BeforeDelete: s.beforeDeleteGroup})
 	resource.Serve(routes, intentSets, resource.Hooks[intentSet]{Query: s.queryIntentSets}).
 		Does("List the intents of a group").With(openapi.Query("intent", "Give the spec of this intents object"), openapi.Query("metadata", "Add the objects' metadata, in the same order", "true")).
 		Answers(http.StatusOK, openapi.ShapeOf[intentList](), openapi.ShapeOf[intentSetSpec]())
@@ -99,7 +104,10 @@ func (s *Service) Declare(routes resource.Routes) {
 	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.terminate).With(openapi.Query("hooks", "false skips the delete hooks")).
 		Does("Remove the objects from the clusters").Answers(http.StatusAccepted)
 	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
-		return resource.Empty(http.StatusAccepted, s.inTurn(r, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
+		return resource.Empty(http.StatusAccepted, s.inTurn(r.Context(), r.Key, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
 	}).Does("Give up unfinished work").Answers(http.StatusAccepted)
+	s.declarePolicy(routes)
+	s.declareWaves(routes)
+	s.declareRebalance(routes)
 	status.Describe(routes.Action(http.MethodGet, tree.GroupPath, "status", s.status), openapi.ShapeOf[groupStatus](), openapi.ShapeOf[groupLists]())
 }

@@ -22,6 +22,16 @@ type made struct {
 	// place is its entry in the history, as far as that is known.
 	place  deployment.Revision
 	inputs inputs
+	// course is nil for a revision that goes to all clusters at once.
+	course navigator
+}
+
+// navigator gives the course of a revision. It is called under the locks.
+type navigator func(context.Context, *deployment.Lifecycle, *made) (deployment.Course, error)
+
+// on is the navigator of a course that is known.
+func on(course deployment.Course) navigator {
+	return func(context.Context, *deployment.Lifecycle, *made) (deployment.Course, error) { return course, nil }
 }
 
 // makeRevision runs the pipeline: snapshot, place, render, act, check, seal. l
@@ -31,7 +41,7 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.snapshot(ctx, name, previous)
+	in, err := s.snapshot(ctx, name, previous, l)
 	if err != nil {
 		return nil, err
 	}

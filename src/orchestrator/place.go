@@ -2,23 +2,30 @@ package orchestrator
 
 import (
 	"context"
+	"maps"
 	"slices"
 
+	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
+	"emco/src/internal/policy"
 	"emco/src/internal/tree"
 )
 
 // candidates are where one app may go. All lists are sorted, and no set is empty.
 type candidates struct {
-	app string
-	// fixed all get the app, and so does one of each of the sets.
-	fixed []tree.Cluster
-	sets  [][]tree.Cluster
+	App string `json:"-"`
+	// Fixed all get the app, and so does one of each of the Sets.
+	Fixed []tree.Cluster   `json:"fixed,omitempty"`
+	Sets  [][]tree.Cluster `json:"sets,omitempty"`
 }
 
-// place gives each app its clusters among the members of the logical cloud. Of
-// the intents it reads only those in in, so it can run again on a revision's inputs.
-func (s *Service) place(ctx context.Context, name tree.Group, members []tree.Cluster, in *inputs) error {
+// place gives each app its clusters among the members of the logical cloud. A
+// policy keeps them where previous, the inputs of l's wanted revision, has them.
+func (s *Service) place(ctx context.Context, name tree.Group, members []tree.Cluster, in *inputs, previous inputs, l *deployment.Lifecycle) error {
+	plugins, err := pluginsOf(in.Policy)
+	if err != nil {
+		return err
+	}
 	apps, err := s.expand(ctx, members, *in)
 	if err != nil {
 		return err
@@ -26,49 +33,67 @@ func (s *Service) place(ctx context.Context, name tree.Group, members []tree.Clu
 	if err := s.filterByWebhooks(ctx, name, *in, apps); err != nil {
 		return err
 	}
-	for i, app := range apps {
-		in.Apps[i].Clusters = app.cut()
+	for i, c := range apps {
+		app := &in.Apps[i]
+		if app.Clusters = c.cut(); !plugins.Empty() {
+			choice := &policy.Choice{App: app.Name, Fixed: c.Fixed, Sets: c.Sets, Networks: app.Networks}
+			if old := previous.app(app.Name); old != nil {
+				choice.Hosts, choice.Ailing = tree.Revise(old.Clusters, slices.Collect(maps.Keys(l.Run.Abandoned)), nil), l.Run.Balance.AilingOf(app.Name)
+			}
+			if app.Clusters, err = plugins.Choose(ctx, s.fleet, choice); err != nil {
+				return err
+			}
+		}
+		if len(c.Sets) > 0 || len(c.Fixed) != len(app.Clusters) {
+			app.Matched = &c
+		}
 	}
 	return nil
 }
 
+// candidates returns those that the app's clusters were chosen from.
+func (a *appInputs) candidates() candidates {
+	if a.Matched == nil {
+		return candidates{App: a.Name, Fixed: slices.Clone(a.Clusters)}
+	}
+	c := candidates{App: a.Name, Fixed: slices.Clone(a.Matched.Fixed)}
+	for _, set := range a.Matched.Sets {
+		c.Sets = append(c.Sets, slices.Clone(set))
+	}
+	return c
+}
+
 // all returns each candidate once, sorted.
 func (c candidates) all() []tree.Cluster {
-	return sortedClusters(append(slices.Concat(c.sets...), c.fixed...))
+	return tree.Sorted(append(slices.Concat(c.Sets...), c.Fixed...))
 }
 
 // filter drops the candidates that are not kept, and fails if that is all. by
 // names the filter to the user.
 func (c *candidates) filter(ctx context.Context, by string, keep func(tree.Cluster) bool) error {
 	dropped := func(cluster tree.Cluster) bool { return !keep(cluster) }
-	c.fixed = slices.DeleteFunc(c.fixed, dropped)
-	before := c.sets
-	c.sets = nil
+	c.Fixed = slices.DeleteFunc(c.Fixed, dropped)
+	before := c.Sets
+	c.Sets = nil
 	for _, set := range before {
 		if set = slices.DeleteFunc(set, dropped); len(set) > 0 {
-			c.sets = append(c.sets, set)
+			c.Sets = append(c.Sets, set)
 		}
 	}
-	if len(c.fixed)+len(c.sets) == 0 {
-		return fault.Invalid.Errorf("%s leaves app %q no cluster", by, c.app)
+	if len(c.Fixed)+len(c.Sets) == 0 {
+		return fault.Invalid.Errorf("%s leaves app %q no cluster", by, c.App)
 	}
-	if len(c.sets) < len(before) {
-		fault.Warn(ctx, "%s leaves an anyOf of app %q no cluster", by, c.app)
+	if len(c.Sets) < len(before) {
+		fault.Warn(ctx, "%s leaves an anyOf of app %q no cluster", by, c.App)
 	}
 	return nil
 }
 
 // cut returns the fixed clusters and the first of each set, sorted.
 func (c candidates) cut() []tree.Cluster {
-	chosen := slices.Clone(c.fixed)
-	for _, set := range c.sets {
+	chosen := slices.Clone(c.Fixed)
+	for _, set := range c.Sets {
 		chosen = append(chosen, set[0])
 	}
-	return sortedClusters(chosen)
-}
-
-// sortedClusters sorts in place, and leaves each cluster once.
-func sortedClusters(clusters []tree.Cluster) []tree.Cluster {
-	slices.SortFunc(clusters, tree.Cluster.Compare)
-	return slices.Compact(clusters)
+	return tree.Sorted(chosen)
 }

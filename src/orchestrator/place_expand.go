@@ -10,10 +10,7 @@ import (
 
 // expand returns the candidates of each of in.Apps, by the labels as they are now.
 func (s *Service) expand(ctx context.Context, members []tree.Cluster, in inputs) (apps []candidates, err error) {
-	e := expander{labels: s.labels, cloud: in.Cloud, members: map[tree.Cluster]bool{}}
-	for _, cluster := range members {
-		e.members[cluster] = true
-	}
+	e := expander{labels: s.fleet, cloud: in.Cloud, members: tree.SetOf(members)}
 	apps = make([]candidates, len(in.Apps))
 	for i, app := range in.Apps {
 		if apps[i], err = e.candidates(ctx, app.Name, app.Placement); err != nil {
@@ -25,13 +22,15 @@ func (s *Service) expand(ctx context.Context, members []tree.Cluster, in inputs)
 
 // expander turns placement intents into clusters of one logical cloud.
 type expander struct {
-	labels  Labels
+	labels  tree.Labels
 	cloud   string
 	members map[tree.Cluster]bool
+	// lenient passes over a cluster of an allOf that is not a member.
+	lenient bool
 }
 
 func (e expander) candidates(ctx context.Context, app string, intents []placement) (candidates, error) {
-	c := candidates{app: app}
+	c := candidates{App: app}
 	var sets [][]selector
 	for _, intent := range intents {
 		sets = append(sets, intent.AnyOf)
@@ -44,25 +43,25 @@ func (e expander) candidates(ctx context.Context, app string, intents []placemen
 			if err != nil {
 				return c, err
 			}
-			if i := slices.IndexFunc(clusters, e.outside); i >= 0 {
+			if i := slices.IndexFunc(clusters, e.outside); i >= 0 && !e.lenient {
 				return c, fault.Invalid.Errorf("app %q is placed on the cluster %s, which is not in the logical cloud %q", app, clusters[i], e.cloud)
 			}
-			c.fixed = append(c.fixed, clusters...)
+			c.Fixed = append(c.Fixed, slices.DeleteFunc(clusters, e.outside)...)
 		}
 	}
-	c.fixed = sortedClusters(c.fixed)
+	c.Fixed = tree.Sorted(c.Fixed)
 	for _, set := range sets {
 		clusters, err := e.match(ctx, set...)
 		if err != nil {
 			return c, err
 		}
 		if clusters = slices.DeleteFunc(clusters, e.outside); len(clusters) > 0 {
-			c.sets = append(c.sets, sortedClusters(clusters))
+			c.Sets = append(c.Sets, tree.Sorted(clusters))
 		} else if len(set) > 0 {
 			fault.Warn(ctx, "an anyOf of app %q matches no cluster of the logical cloud %q", app, e.cloud)
 		}
 	}
-	if len(c.fixed)+len(c.sets) == 0 {
+	if len(c.Fixed)+len(c.Sets) == 0 {
 		return c, fault.Invalid.Errorf("the placement of app %q matches no cluster of the logical cloud %q", app, e.cloud)
 	}
 	return c, nil

@@ -45,9 +45,22 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	rollout, err := s.rolloutOf(ctx, l, m)
+	if err != nil {
+		return nil, err
+	}
 	reply := preview.Reply{Plans: []preview.Plan{}, Warnings: append([]string{}, warnings.List()...)}
 	if l.Live() {
 		reply.Revision = l.Current().Number
+	}
+	if rollout != nil {
+		for _, wave := range rollout.Waves() {
+			names := make([]string, len(wave))
+			for i, cluster := range wave {
+				names[i] = cluster.String()
+			}
+			reply.Waves = append(reply.Waves, names)
+		}
 	}
 	places := map[[sha256.Size]byte]int{}
 	for _, cluster := range clusters {

@@ -73,6 +73,8 @@ type renderer struct {
 	// frozen reports the clusters that keep all they have, whatever they or a webhook
 	// would answer. The same apps must be placed on them as before.
 	frozen func(tree.Cluster) bool
+	// keepRenders has all clusters keep the renders that they have.
+	keepRenders bool
 	// postponed has the clusters that are to go on waiting, with their reasons.
 	postponed map[tree.Cluster]string
 
@@ -151,7 +153,7 @@ func (r *renderer) recipe(previous inputs) (store.BlobID, error) {
 func (r *renderer) choose(ctx context.Context, cluster tree.Cluster) (*render, int, error) {
 	old, number := r.old.release(cluster)
 	if old != nil && old.Recipe == r.app.Recipe {
-		if r.frozen(cluster) {
+		if r.keepRenders || r.frozen(cluster) {
 			return old, number, nil
 		}
 		if same, err := r.agrees(ctx, cluster, old, false); same || errors.Is(err, errCannotAsk) {

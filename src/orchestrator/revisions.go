@@ -7,6 +7,7 @@ import (
 
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
+	"emco/src/internal/status"
 )
 
 // listedRevision is one element of the reply to GET {group}/revisions.
@@ -16,7 +17,10 @@ type listedRevision struct {
 	Time        time.Time `json:"time"`
 	Cause       string    `json:"cause"`
 	Description string    `json:"description,omitempty"`
-	Wanted      bool      `json:"wanted"`
+	// Reason says why the server made it, and Rejected that its rollout was taken back.
+	Reason   string `json:"reason,omitempty"`
+	Rejected bool   `json:"rejected,omitempty"`
+	Wanted   bool   `json:"wanted"`
 	// Changes is a list of revision.Difference.
 	Changes json.RawMessage `json:"changes"`
 }
@@ -41,6 +45,7 @@ func (s *Service) revisions(r *resource.Request) (*resource.Reply, error) {
 		}
 		list = append(list, listedRevision{
 			Number: stored.Number, Instance: stored.Instance, Time: stored.Time, Cause: stored.Cause, Description: stored.Description,
+			Reason: status.ReasonsFor(r)(stored.Reason), Rejected: stored.Rejected,
 			Wanted: l.Live() && stored.Number == l.Current().Number, Changes: changes,
 		})
 	}

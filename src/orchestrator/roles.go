@@ -159,10 +159,10 @@ func onClusters(l *deployment.Lifecycle, r deployment.Revision) bool {
 		return false
 	}
 	current := r.Instance == l.Current().Instance
-	if l.Run.Settled && !l.Run.Stopped {
+	if l.Run.Settled && !l.Run.Stopped && len(l.Run.Stays) == 0 {
 		return current && l.Live()
 	}
-	return current || r.Instance == l.Run.Good || slices.Contains(l.Run.Lagging, r.Instance)
+	return current || slices.Contains(l.Run.InUse(), r.Instance)
 }
 
 // makeWithoutRights is makeRevision for a credential that may not yet read what
@@ -172,7 +172,7 @@ func (s *Service) makeWithoutRights(ctx context.Context, name tree.Group, l *dep
 	if err != nil {
 		return nil, err
 	}
-	in, err := s.snapshot(ctx, name, previous)
+	in, err := s.snapshot(ctx, name, previous, l)
 	if err != nil {
 		return nil, err
 	}

@@ -28,11 +28,14 @@ func (s *Service) rollback(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, fault.Invalid.Errorf("spec.revision: %q is not the number of a revision", body.Spec.Revision)
 	}
-	_, err = s.deploy(r, mayUpdate, func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
+	_, err = s.deploy(r.Context(), r.Key, mayUpdate, func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
 		var numbers []int
 		for _, earlier := range l.Series() {
 			if numbers = append(numbers, earlier.Number); earlier.Number == number {
-				earlier.Cause, earlier.Description = fmt.Sprintf("rollback to %d", number), body.Metadata.Description
+				if earlier.Rejected {
+					return nil, fault.Conflict.Errorf("the rollout of revision %d was taken back: only a new update delivers it again", number)
+				}
+				earlier.Cause, earlier.Description, earlier.Reason = fmt.Sprintf("rollback to %d", number), body.Metadata.Description, ""
 				return s.restore(ctx, l, earlier)
 			}
 		}

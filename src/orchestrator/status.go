@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"emco/src/internal/fault"
+	"emco/src/internal/policy"
 	"emco/src/internal/resource"
+	"emco/src/internal/rollout"
 	"emco/src/internal/status"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -25,7 +27,9 @@ type identity struct {
 type groupStatus struct {
 	identity
 	status.Overall
-	Apps []status.App `json:"apps,omitempty"`
+	Rollout   *rollout.Status  `json:"rollout,omitempty"`
+	Rebalance *rebalanceStatus `json:"rebalance,omitempty"`
+	Apps      []status.App     `json:"apps,omitempty"`
 }
 
 // groupLists is the reply in a list form.
@@ -58,13 +62,28 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 			return nil, fault.Invalid.Errorf("the instance has no app %q", app)
 		}
 	}
-	return status.Reply(answer, groupStatus{id, answer.Overall, answer.Apps})
+	reply := groupStatus{identity: id, Overall: answer.Overall, Apps: answer.Apps}
+	if l := answer.Lifecycle; l.Live() && answer.Revision.Instance == l.Current().Instance {
+		show := status.ReasonsFor(r)
+		if l.Run.Rollout != nil {
+			reply.Rollout = l.Run.Rollout.Status(answer.Query.Output != status.Summary)
+			if reply.Rollout.Reason = show(reply.Rollout.Reason); l.Run.Stopped && l.Run.Rollout.Active() {
+				reply.Rollout.State, reply.Rollout.Reason = rollout.Halted, "the work was stopped"
+			}
+		}
+		if reply.Rebalance, err = s.rebalanceStatusOf(r.Context(), l, show); err != nil {
+			return nil, err
+		}
+	}
+	return status.Reply(answer, reply)
 }
 
-// outline is what status needs of a revision's inputs, which grow with its clusters.
+// outline is what is polled of a revision's inputs, which are slow to decode.
 type outline struct {
 	profile string
 	apps    []string
+	hosts   map[string][]tree.Cluster
+	policy  *policy.Document
 }
 
 func (s *Service) outlineOf(ctx context.Context, id store.BlobID) (outline, error) {
@@ -78,4 +97,10 @@ func (s *Service) outlineOf(ctx context.Context, id store.BlobID) (outline, erro
 	return in.outline(), err
 }
 
-func (in inputs) outline() outline { return outline{in.CompositeProfile, in.appNames()} }
+func (in inputs) outline() outline {
+	o := outline{in.CompositeProfile, in.appNames(), map[string][]tree.Cluster{}, in.Policy}
+	for _, app := range in.Apps {
+		o.hosts[app.Name] = app.Clusters
+	}
+	return o
+}

@@ -23,14 +23,14 @@ func (s *Service) filterByWebhooks(ctx context.Context, name tree.Group, in inpu
 	for _, call := range in.Filters {
 		offer := make([]webhook.App, len(apps))
 		for i, c := range apps {
-			offer[i] = webhook.App{Name: c.app, Clusters: c.all(), AllOf: c.fixed, AnyOf: c.sets}
+			offer[i] = webhook.App{Name: c.App, Clusters: c.all(), AllOf: c.Fixed, AnyOf: c.Sets}
 		}
 		kept, err := s.webhooks.Place(ctx, call, subjectOf(ctx, name, in), offer)
 		if err != nil {
 			return err
 		}
 		for i, c := range apps {
-			keep := func(cluster tree.Cluster) bool { return kept[c.app][cluster] }
+			keep := func(cluster tree.Cluster) bool { return kept[c.App][cluster] }
 			if err := apps[i].filter(ctx, fmt.Sprintf("webhook %q", call.Controller), keep); err != nil {
 				return err
 			}

@@ -28,8 +28,9 @@ type Networks interface {
 }
 
 var (
-	_ plugin.Action = (*Service)(nil)
-	_ plugin.Check  = (*Service)(nil)
+	_ plugin.Locator = (*Service)(nil)
+	_ plugin.Wiring  = (*Service)(nil)
+	_ plugin.Check   = (*Service)(nil)
 )
 
 // New returns the service.
@@ -78,11 +79,55 @@ func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, previous jso
 			return nil, err
 		}
 	}
-	items, err := workloadIntents.List(ctx, s.db, keyOf(intent))
+	frozen, err := s.read(ctx, intent)
 	if err != nil {
 		return nil, err
 	}
-	withoutMultus, err := s.withoutMultus(ctx, intent.Clusters)
+	for _, w := range frozen {
+		if i := slices.IndexFunc(before, func(b frozenWorkload) bool { return b.workloadSpec == w.workloadSpec }); i >= 0 {
+			keepOrder(w.Interfaces, before[i].Interfaces)
+		}
+	}
+	return s.locate(ctx, frozen, intent.Clusters)
+}
+
+// Locate implements plugin.Locator.
+func (s *Service) Locate(ctx context.Context, arguments json.RawMessage, added []tree.Cluster) (json.RawMessage, error) {
+	var frozen []frozenWorkload
+	if err := json.Unmarshal(arguments, &frozen); err != nil {
+		return nil, err
+	}
+	return s.locate(ctx, frozen, added)
+}
+
+func (s *Service) locate(ctx context.Context, frozen []frozenWorkload, clusters []tree.Cluster) (json.RawMessage, error) {
+	without, err := s.withoutMultus(ctx, clusters)
+	if err != nil {
+		return nil, err
+	}
+	for i, w := range frozen {
+		frozen[i].WithoutMultus = tree.Revise(w.WithoutMultus, clusters, without)
+	}
+	return json.Marshal(frozen)
+}
+
+// Networks implements plugin.Wiring.
+func (s *Service) Networks(ctx context.Context, intent plugin.Intent) (map[string][]string, error) {
+	workloads, err := s.read(ctx, intent)
+	networks := map[string][]string{}
+	for _, w := range workloads {
+		for _, i := range w.Interfaces {
+			if i.Network != defaultNetwork {
+				networks[w.App] = append(networks[w.App], i.Network)
+			}
+		}
+	}
+	return networks, err
+}
+
+// read returns the intent's workloads that have interfaces.
+func (s *Service) read(ctx context.Context, intent plugin.Intent) ([]frozenWorkload, error) {
+	items, err := workloadIntents.List(ctx, s.db, keyOf(intent))
 	if err != nil {
 		return nil, err
 	}
@@ -92,18 +137,15 @@ func (s *Service) Freeze(ctx context.Context, intent plugin.Intent, previous jso
 		if err != nil {
 			return nil, err
 		}
-		w := frozenWorkload{Intent: item.Doc.Metadata.Name, workloadSpec: item.Doc.Spec, WithoutMultus: withoutMultus}
+		w := frozenWorkload{Intent: item.Doc.Metadata.Name, workloadSpec: item.Doc.Spec}
 		for _, doc := range docs {
 			w.Interfaces = append(w.Interfaces, frozenInterface{Intent: doc.Metadata.Name, interfaceSpec: doc.Spec})
-		}
-		if i := slices.IndexFunc(before, func(b frozenWorkload) bool { return b.workloadSpec == w.workloadSpec }); i >= 0 {
-			keepOrder(w.Interfaces, before[i].Interfaces)
 		}
 		if len(w.Interfaces) > 0 {
 			frozen = append(frozen, w)
 		}
 	}
-	return json.Marshal(frozen)
+	return frozen, nil
 }
 
 // keepOrder puts the devices that a workload had back in their order. A GUI

@@ -125,7 +125,11 @@ func (e *engine) start(d *deployment, only *shard) {
 	}
 	for _, u := range d.units {
 		if only == nil || u.shard == only {
-			u.share, u.tallies = d.want.shareOf(u.cluster), &tallies{}
+			share := d.want.shareOf(u.cluster)
+			if share.goal != u.goal {
+				u.tallies = &tallies{}
+			}
+			u.share = share
 			e.recall(u)
 			e.kick(u)
 		}

@@ -102,6 +102,8 @@ func (e *engine) reportOn(ctx context.Context, request *rsyncpb.ReportRequest, w
 			return nil, nil
 		}
 		report.Objects = u.written()
+	case rsyncpb.ReportRequest_SCOPE_TROUBLES:
+		return e.troubles(ctx, w, u)
 	default:
 		return report, e.describe(ctx, report, w, u, request.GetLive())
 	}

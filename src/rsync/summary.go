@@ -24,6 +24,9 @@ func (t *tally) add(other tally) {
 	}
 }
 
+// unready counts the sightings that are anything but ready.
+func (t tally) unready() int64 { return t.sighted[0] + t.sighted[1] + t.sighted[2] }
+
 func tallyOf(t *rsyncpb.Tally) tally {
 	return tally{t.GetBehind(), t.GetApplied(), t.GetPending(), t.GetFailed(), t.GetDrifted(), t.GetPatched(), [4]int64{t.GetUnknown(), t.GetAbsent(), t.GetUnready(), t.GetReady()}}
 }
@@ -63,7 +66,7 @@ func (e *engine) summarize(ctx context.Context, response *rsyncpb.ReportResponse
 			t.behind = 1
 		}
 		total.add(t)
-		for n, explains := range [...]bool{!u.done, t.failed > 0, t.sighted[0]+t.sighted[1]+t.sighted[2] > 0} {
+		for n, explains := range [...]bool{!u.done, t.failed > 0, t.unready() > 0} {
 			if explains && (examples[n] == nil || u.cluster.Compare(examples[n].cluster) < 0) {
 				examples[n] = u
 			}

@@ -103,6 +103,7 @@ func (r *Run) abandon(cluster tree.Cluster, left []Object, wanted revision.Conte
 	r.Abandoned[cluster] = left
 	r.Generation, r.Settled = r.Generation+1, false
 	r.release(wanted)
+	r.lift()
 }
 
 // release ends the holds on abandoned clusters, and the wait for them.

@@ -147,13 +147,14 @@ func (m *Manager) deliver(ctx context.Context, owner store.Key) error {
 		if len(progress.GetUnfinished()) == 0 {
 			return m.settle(ctx, owner, run)
 		}
-		leaving := stillLeaving(run.Leaving, progress.GetUnfinished())
+		unfinished := slices.Concat(progress.GetUnfinished(), run.staying())
+		leaving := stillLeaving(run.Leaving, unfinished)
 		lagging := slices.DeleteFunc(progress.GetRevisions(), func(instance string) bool {
 			return instance == run.Good || instance == l.Current().Instance
 		})
 		if len(leaving) < len(run.Leaving) || !slices.Equal(lagging, run.Lagging) {
 			run.Leaving, run.Lagging = leaving, lagging
-			err = m.advance(ctx, owner, run, progress.GetUnfinished())
+			err = m.advance(ctx, owner, run, unfinished)
 		}
 	}
 	return err
@@ -165,12 +166,13 @@ func (m *Manager) advance(ctx context.Context, owner store.Key, run *Run, unfini
 	return m.amend(ctx, owner, run, func(l *Lifecycle) {
 		if !l.Run.Settled {
 			l.Run.Leaving, l.Run.Lagging = stillLeaving(l.Run.Leaving, unfinished), run.Lagging
+			l.Run.lift()
 		}
 	})
 }
 
 func (m *Manager) want(ctx context.Context, l *Lifecycle) error {
-	content, err := m.Revisions.Content(ctx, l.Run.Wanted)
+	content, err := m.Standing(ctx, l)
 	if err != nil {
 		return err
 	}
@@ -214,7 +216,12 @@ func stillLeaving(holds []revision.Hold, unfinished []string) []revision.Hold {
 func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
 	if run.Wanted != "" {
 		return m.amend(ctx, owner, run, func(l *Lifecycle) {
-			l.Run.Settled, l.Run.Good, l.Run.Leaving, l.Run.Lagging = true, l.Current().Instance, nil, nil
+			if l.Run.Settled, l.Run.Lagging = true, nil; len(run.Stays) > 0 {
+				l.Run.Leaving = stillLeaving(l.Run.Leaving, run.staying())
+				l.Run.lift()
+			} else if l.Run.Leaving = nil; !l.Run.Rollout.Active() {
+				l.Run.Good = l.Current().Instance
+			}
 		})
 	}
 	report, err := m.report(ctx, run, false)
@@ -241,13 +248,20 @@ func (m *Manager) settle(ctx context.Context, owner store.Key, run *Run) error {
 	return err
 }
 
-// amend changes a lifecycle unless it has moved on from run.
+// amend changes a lifecycle unless it has moved on from run. A courier sees to what that wants anew.
 func (m *Manager) amend(ctx context.Context, owner store.Key, run *Run, change func(*Lifecycle)) error {
+	moved := false
+	defer func() {
+		if moved {
+			m.wake(owner)
+		}
+	}()
 	return m.edit(ctx, owner, func(l *Lifecycle) error {
 		if l.Run == nil || l.Run.ID != run.ID || l.Run.Generation != run.Generation {
 			return Unchanged
 		}
 		change(l)
+		moved = l.Run.Generation != run.Generation
 		return nil
 	})
 }

@@ -35,7 +35,7 @@ func (m *Manager) InspectLive(ctx context.Context, l *Lifecycle, instance string
 // Installed returns, by cluster, the apps whose next change is an upgrade. It
 // returns nil if that is all that were ever rendered, or cannot be told.
 func (m *Manager) Installed(ctx context.Context, l *Lifecycle) map[tree.Cluster][]string {
-	if !l.Live() || (l.Run.Settled && !l.Run.Stopped) {
+	if !l.Live() || (l.Run.Settled && !l.Run.Stopped && len(l.Run.Stays) == 0) {
 		return nil
 	}
 	report, err := m.report(ctx, l.Run, false)
@@ -66,8 +66,9 @@ func (m *Manager) Fetch(ctx context.Context, cluster tree.Access, objects []Obje
 
 func (m *Manager) inspect(ctx context.Context, l *Lifecycle, instance string, live bool) (Snapshot, error) {
 	s, err := m.survey(ctx, l, instance, live)
-	if l.Run != nil && s.Revision.Instance == l.Current().Instance {
+	if err == nil && l.Run != nil && s.Revision.Instance == l.Current().Instance {
 		s.abandon(l.Run)
+		err = m.postpone(ctx, l, &s)
 	}
 	return s, err
 }
@@ -77,18 +78,13 @@ func (m *Manager) survey(ctx context.Context, l *Lifecycle, instance string, liv
 	if instance = cmp.Or(instance, l.last().Instance); instance == "" {
 		return Snapshot{}, nil
 	}
-	var s Snapshot
-	for _, r := range l.Revisions {
-		if r.Instance == instance {
-			s.Revision = r
-		}
-	}
+	s := Snapshot{Revision: l.revision(instance)}
 	if s.Revision.Instance == "" {
 		return s, fault.Invalid.Errorf("instance %q is not in the history, or is no longer stored", instance)
 	}
 	if l.Run == nil || instance != l.Current().Instance {
 		s.Phase = l.outcomeOf(instance)
-		return m.list(ctx, s, "")
+		return m.list(ctx, l, s, "")
 	}
 
 	run := l.Run
@@ -98,7 +94,7 @@ func (m *Manager) survey(ctx context.Context, l *Lifecycle, instance string, liv
 	}
 	s.Phase = phase
 	if run.Local || l.ended() {
-		s, err := m.list(ctx, s, base)
+		s, err := m.list(ctx, l, s, base)
 		for i := range s.Clusters {
 			s.Clusters[i].overlay(run.Kept[s.Clusters[i].Cluster])
 		}
@@ -118,7 +114,7 @@ func (m *Manager) survey(ctx context.Context, l *Lifecycle, instance string, liv
 	if err != nil {
 		return m.withoutReport(ctx, l, s, err)
 	}
-	if s, err = m.list(ctx, s, base); err != nil {
+	if s, err = m.list(ctx, l, s, base); err != nil {
 		return s, err
 	}
 	s.merge(report, run, 0)
@@ -178,10 +174,10 @@ func (m *Manager) withoutReport(ctx context.Context, l *Lifecycle, s Snapshot, c
 			return s, err
 		}
 	} else if l.Run.Settled && !l.Run.Stopped {
-		return m.list(ctx, s, ObjectApplied)
+		return m.list(ctx, l, s, ObjectApplied)
 	}
 	s.Phase = unfinished(l.Run, false)
-	return m.list(ctx, s, ObjectPending)
+	return m.list(ctx, l, s, ObjectPending)
 }
 
 func unfinished(run *Run, failed bool) Phase {
@@ -197,12 +193,15 @@ func unfinished(run *Run, failed bool) Phase {
 }
 
 // list fills in the objects of the snapshot's revision, all in one state.
-func (m *Manager) list(ctx context.Context, s Snapshot, state Delivery) (Snapshot, error) {
-	return m.listSome(ctx, s, state, func(revision.Target) bool { return true })
+func (m *Manager) list(ctx context.Context, l *Lifecycle, s Snapshot, state Delivery) (Snapshot, error) {
+	return m.listSome(ctx, l, s, state, func(revision.Target) bool { return true })
 }
 
-func (m *Manager) listSome(ctx context.Context, s Snapshot, state Delivery, listed func(revision.Target) bool) (Snapshot, error) {
+func (m *Manager) listSome(ctx context.Context, l *Lifecycle, s Snapshot, state Delivery, listed func(revision.Target) bool) (Snapshot, error) {
 	content, err := m.Revisions.Content(ctx, s.Revision.Content)
+	if l.Live() && s.Revision.Instance == l.Current().Instance {
+		content, err = m.Standing(ctx, l)
+	}
 	if err != nil {
 		return s, err
 	}

@@ -12,7 +12,9 @@ import (
 	"strconv"
 	"time"
 
+	"emco/src/internal/rebalance"
 	"emco/src/internal/revision"
+	"emco/src/internal/rollout"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 )
@@ -73,6 +75,10 @@ type Revision struct {
 
 	Cause       string `json:"cause,omitempty"`
 	Description string `json:"description,omitempty"`
+	// Reason says why the server itself made it, and may quote a cluster.
+	Reason string `json:"reason,omitempty"`
+	// Rejected is set once its rollout has been taken back.
+	Rejected bool `json:"rejected,omitempty"`
 	// Changes holds its differences from the revision before, as JSON.
 	Changes store.BlobID `json:"changes,omitempty"`
 }
@@ -104,8 +110,8 @@ type Run struct {
 	// which stand until their cluster has caught up.
 	Holds   []revision.Hold `json:"holds,omitempty"`
 	Leaving []revision.Hold `json:"leaving,omitempty"`
-	// Good is the last instance that all clusters reached. Lagging are those
-	// that clusters which are behind still have, wholly or in part.
+	// Good is the last instance that all clusters reached, or whose rollout was completed.
+	// Lagging are those that clusters which are behind still have, wholly or in part.
 	Good    string   `json:"good,omitempty"`
 	Lagging []string `json:"lagging,omitempty"`
 	// Kept are the objects that termination left behind on purpose.
@@ -113,6 +119,13 @@ type Run struct {
 	// Abandoned are the clusters that were given up, with what was left on them.
 	// They are so until a revision places something there again.
 	Abandoned map[tree.Cluster][]Object `json:"abandoned,omitempty"`
+
+	// Rollout is the last one, if the last request of a user had one.
+	Rollout *rollout.Rollout  `json:"rollout,omitempty"`
+	Balance rebalance.Balance `json:"balance,omitzero"`
+	Waits   []Wait            `json:"waits,omitempty"`
+	// Stays has the instance, or "" for nothing, that each cluster keeps while Rollout or Waits defer it.
+	Stays map[tree.Cluster]string `json:"stays,omitempty"`
 }
 
 // State returns the state of the last action.
@@ -183,7 +196,15 @@ func (l *Lifecycle) Series() []Revision {
 // records state for it. It numbers the revision, and names it unless it is a
 // rollback, which has its name.
 func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revision {
-	previous := l.Current()
+	return l.WantBy(Course{}, state, r, content)
+}
+
+// WantBy is Want on a course.
+func (l *Lifecycle) WantBy(course Course, state State, r Revision, content revision.Content) Revision {
+	previous, standing := l.Current(), ""
+	if l.Live() {
+		standing = previous.Instance
+	}
 	rollback := r.Instance != ""
 	follows := l.Live() && l.State() != Approved // a run that was just handed over starts a series
 	if l.ended() {
@@ -205,8 +226,11 @@ func (l *Lifecycle) Want(state State, r Revision, content revision.Content) Revi
 		delete(l.Run.Abandoned, target.Cluster)
 	}
 	l.Run.move(r.Content, content)
-	l.Run.Attempt, l.Run.Rollback = l.Run.Attempt+1, rollback
+	if course.Balance == nil { // a rebalance runs no failed hook again
+		l.Run.Attempt, l.Run.Rollback = l.Run.Attempt+1, rollback
+	}
 	l.Revisions = append(l.Revisions, r)
+	l.follow(course, standing, content)
 	l.Record(state, r.Instance, r.Number)
 	return r
 }
@@ -221,7 +245,7 @@ func (l *Lifecycle) Complete(sealed *revision.Sealed) {
 func (l *Lifecycle) collect(keep int) {
 	var inUse []string
 	if !l.ended() {
-		inUse = append(slices.Clone(l.Run.Lagging), l.Run.Good)
+		inUse = l.Run.InUse()
 	}
 	var kept []Revision
 	for _, r := range slices.Backward(l.Revisions) {
@@ -238,6 +262,8 @@ func (l *Lifecycle) collect(keep int) {
 func (l *Lifecycle) Terminate() {
 	l.Run.move("", revision.Content{})
 	l.Run.Attempt++
+	l.Run.Rollout, l.Run.Balance, l.Run.Waits = nil, rebalance.Balance{}, nil
+	l.Run.lift()
 	l.Record(Terminated, l.Current().Instance, 0)
 }
 

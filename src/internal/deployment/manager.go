@@ -27,6 +27,8 @@ const (
 	unsettled store.Key = "/unsettled"
 	// incomplete tags those whose wanted revision waits for a cluster.
 	incomplete store.Key = "/incomplete"
+	// rolling tags those with a rollout under way.
+	rolling store.Key = "/rolling"
 )
 
 // Manager reads and changes lifecycles.
@@ -124,9 +126,14 @@ func (m *Manager) HandOver(ctx context.Context, from, to store.Key, others []sto
 		if !source.Live() || !l.ended() {
 			return fault.Conflict.Errorf("%s must be live, and nothing may remain of %s: terminate that again", from, to)
 		}
-		l.Run = source.Run
+		own := len(l.Revisions)
+		l.Run, l.Revisions = source.Run, slices.Concat(l.Revisions, source.Revisions)
 		if err := change(ctx, l); err != nil {
 			return err
+		}
+		// The source's revisions come along only while a cluster stays on them, or may return to them.
+		if !l.Run.Rollout.Active() && len(l.Run.Stays) == 0 {
+			l.Revisions = slices.Delete(l.Revisions, own, own+len(source.Revisions))
 		}
 		return m.edit(ctx, from, func(l *Lifecycle) error {
 			l.Successor = to
@@ -187,6 +194,9 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 		if l.Run.Incomplete && !l.Run.Stopped {
 			record.Refs = append(record.Refs, incomplete)
 		}
+		if l.Rolling() {
+			record.Refs = append(record.Refs, rolling)
+		}
 		if !l.Run.Settled || l.Successor != "" {
 			record.Refs = append(record.Refs, unsettled)
 		}
@@ -198,7 +208,14 @@ func (m *Manager) save(ctx context.Context, l *Lifecycle) (err error) {
 
 // Incomplete returns the owners whose wanted revision waits for a cluster.
 func (m *Manager) Incomplete(ctx context.Context) ([]store.Key, error) {
-	references, err := m.db.Referrers(ctx, incomplete)
+	return m.tagged(ctx, incomplete)
+}
+
+// Rolling returns the owners with a rollout under way.
+func (m *Manager) Rolling(ctx context.Context) ([]store.Key, error) { return m.tagged(ctx, rolling) }
+
+func (m *Manager) tagged(ctx context.Context, tag store.Key) ([]store.Key, error) {
+	references, err := m.db.Referrers(ctx, tag)
 	owners := make([]store.Key, len(references))
 	for i, reference := range references {
 		owners[i] = ownerOf(reference.From)
@@ -218,7 +235,7 @@ func (m *Manager) Terminable(ctx context.Context, l *Lifecycle) (bool, error) {
 // Stop abandons the work under way, and leaves the clusters as they are.
 func (m *Manager) Stop(ctx context.Context, owner store.Key) error {
 	return m.Change(ctx, owner, nil, func(ctx context.Context, l *Lifecycle) error {
-		if l.Run != nil && !l.Run.Stopped && !l.Run.Settled {
+		if l.Run != nil && !l.Run.Stopped && (!l.Run.Settled || len(l.Run.Stays) > 0) {
 			snapshot, err := m.Inspect(ctx, l, l.Current().Instance)
 			if err != nil {
 				return err

@@ -43,9 +43,12 @@ func (m *Manager) Summarize(ctx context.Context, l *Lifecycle, live bool) (Snaps
 			}
 		}
 		if err == nil {
-			s, err := m.listSome(ctx, Snapshot{Revision: l.Current(), Phase: PhaseInstantiated, Tally: tallyOf(tally, live)}, ObjectApplied,
+			s, err := m.listSome(ctx, l, Snapshot{Revision: l.Current(), Phase: PhaseInstantiated, Tally: tallyOf(tally, live)}, ObjectApplied,
 				func(t revision.Target) bool { return report[t.Cluster] != nil })
 			s.merge(report, l.Run, int(tally.GetBehind()))
+			if err == nil {
+				err = m.postpone(ctx, l, &s)
+			}
 			return s, err
 		}
 	}
@@ -57,7 +60,7 @@ func (m *Manager) Summarize(ctx context.Context, l *Lifecycle, live bool) (Snaps
 
 // untold sums up a revision that rsync has yet to hear of.
 func (m *Manager) untold(ctx context.Context, l *Lifecycle) (Snapshot, error) {
-	content, err := m.Revisions.Content(ctx, l.Wanted())
+	content, err := m.Standing(ctx, l)
 	pending := 0
 	for _, target := range content.Targets {
 		list, err := m.Revisions.List(ctx, target.List)

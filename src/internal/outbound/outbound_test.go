@@ -25,4 +25,3 @@ func TestHostsMatchSchemeNameAndPort(t *testing.T) {
 		assert.Error(t, err, entry)
 	}
 }
-

@@ -43,6 +43,21 @@ type Standing interface {
 	Standing()
 }
 
+// Locator is an Action whose arguments depend on the clusters.
+type Locator interface {
+	Action
+	// Locate returns the arguments with what Freeze would have found out about clusters
+	// that a rebalance adds. It reads no intent.
+	Locate(ctx context.Context, arguments json.RawMessage, added []tree.Cluster) (json.RawMessage, error)
+}
+
+// Wiring is an Action that puts apps on networks.
+type Wiring interface {
+	Action
+	// Networks names, by app, those that a cluster must have. The intent has no clusters yet.
+	Networks(ctx context.Context, intent Intent) (map[string][]string, error)
+}
+
 // Check judges the objects after the last action. It runs for every group,
 // whatever its intents select, and may add to the draft's holds.
 type Check interface {

@@ -9,6 +9,8 @@ type Reply struct {
 	// Plans has each distinct plan once.
 	Plans    []Plan   `json:"plans"`
 	Warnings []string `json:"warnings"`
+	// Waves has the clusters of each wave, if the group's policy makes any.
+	Waves [][]string `json:"waves,omitempty"`
 }
 
 // Plan is what would happen on some clusters.

@@ -74,6 +74,8 @@ type Kind[T Document] struct {
 	Upload *Upload
 	// Strict refuses an unknown key that has a value, in place of dropping it.
 	Strict bool
+	// Places marks a kind whose changes may call for a rebalance.
+	Places bool
 	Roles  Roles
 	// Redact puts Hidden in place of what only those who may write the item are
 	// to see, and reports whether there was any.

@@ -188,7 +188,7 @@ func (v verbs[T]) delete(r *Request) (*Reply, error) {
 					return err
 				}
 			}
-			return db.Delete(ctx, r.Key, item.version)
+			return v.written(ctx, db.Delete(ctx, r.Key, item.version))
 		})
 	}))
 }
@@ -282,7 +282,7 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, files []File
 		if version, err = v.save(ctx, item, files); err == nil && !exists {
 			access.From(ctx).Created = string(key)
 		}
-		return err
+		return v.written(ctx, err)
 	}
 	err = fault.Await(ctx, func() error { return db.Locked(ctx, []store.Key{key}, locked) })
 	return version, err

@@ -71,6 +71,18 @@ func (r *Reader) List(ctx context.Context, id store.BlobID) (List, error) {
 	return load(ctx, r.blobs, r.lists, id)
 }
 
+// Apps names those that a target has.
+func (r *Reader) Apps(ctx context.Context, target Target) (apps []string, err error) {
+	if target.Waiting != nil {
+		return target.Waiting.Apps, nil
+	}
+	list, err := r.List(ctx, target.List)
+	for _, release := range list.Releases {
+		apps = append(apps, release.App)
+	}
+	return apps, err
+}
+
 // Manifests reads objects, which the caller may change.
 func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstructured.Unstructured, error) {
 	data, err := r.blobs.GetBlobs(ctx, ids...)

@@ -6,6 +6,7 @@ package revision
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -38,6 +39,15 @@ func (c Content) WaitingClusters() (clusters []tree.Cluster) {
 		}
 	}
 	return clusters
+}
+
+// Target returns a cluster's share, if it has one.
+func (c Content) Target(cluster tree.Cluster) (Target, bool) {
+	i, found := slices.BinarySearchFunc(c.Targets, cluster, func(t Target, cluster tree.Cluster) int { return t.Cluster.Compare(cluster) })
+	if !found {
+		return Target{}, false
+	}
+	return c.Targets[i], true
 }
 
 // Target is a revision's share for one cluster.

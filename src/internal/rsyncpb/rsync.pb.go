@@ -37,6 +37,9 @@ const (
 	// The tally of all clusters, and the differences of only the first that is
 	// behind, that has a failure and that is not ready.
 	ReportRequest_SCOPE_SUMMARY ReportRequest_Scope = 4
+	// The clusters that are not done, ready and in contact, with an example of
+	// each app's troubles.
+	ReportRequest_SCOPE_TROUBLES ReportRequest_Scope = 5
 )
 
 // Enum value maps for ReportRequest_Scope.
@@ -47,6 +50,7 @@ var (
 		2: "SCOPE_NEED",
 		3: "SCOPE_INVENTORY",
 		4: "SCOPE_SUMMARY",
+		5: "SCOPE_TROUBLES",
 	}
 	ReportRequest_Scope_value = map[string]int32{
 		"SCOPE_DIFFERENCES": 0,
@@ -54,6 +58,7 @@ var (
 		"SCOPE_NEED":        2,
 		"SCOPE_INVENTORY":   3,
 		"SCOPE_SUMMARY":     4,
+		"SCOPE_TROUBLES":    5,
 	}
 )
 
@@ -2691,7 +2696,7 @@ const file_rsync_proto_rawDesc = "" +
 	"\n" +
 	"unfinished\x18\x02 \x03(\tR\n" +
 	"unfinished\x12\x1c\n" +
-	"\trevisions\x18\x03 \x03(\tR\trevisions\"\xd4\x02\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\"\xe8\x02\n" +
 	"\rReportRequest\x12\x1e\n" +
 	"\n" +
 	"deployment\x18\x01 \x01(\tR\n" +
@@ -2704,14 +2709,15 @@ const file_rsync_proto_rawDesc = "" +
 	"\x03app\x18\x05 \x01(\tR\x03app\x12\x18\n" +
 	"\acluster\x18\x06 \x01(\tR\acluster\x12\x1d\n" +
 	"\n" +
-	"own_shards\x18\a \x01(\bR\townShards\"j\n" +
+	"own_shards\x18\a \x01(\bR\townShards\"~\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_DIFFERENCES\x10\x00\x12\x12\n" +
 	"\x0eSCOPE_PROGRESS\x10\x01\x12\x0e\n" +
 	"\n" +
 	"SCOPE_NEED\x10\x02\x12\x13\n" +
 	"\x0fSCOPE_INVENTORY\x10\x03\x12\x11\n" +
-	"\rSCOPE_SUMMARY\x10\x04\"\xae\x01\n" +
+	"\rSCOPE_SUMMARY\x10\x04\x12\x12\n" +
+	"\x0eSCOPE_TROUBLES\x10\x05\"\xae\x01\n" +
 	"\x0eReportResponse\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x03R\n" +

@@ -24,9 +24,11 @@ import (
 
 // Answer is everything that a status reply is made from.
 type Answer struct {
-	Query    Query
-	Revision deployment.Revision
-	Overall  Overall
+	Query Query
+	// Lifecycle is shared, and must not be changed.
+	Lifecycle *deployment.Lifecycle
+	Revision  deployment.Revision
+	Overall   Overall
 	// Apps are filtered and sorted.
 	Apps []App
 }
@@ -61,7 +63,7 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 	if !r.May(access.Editor, r.Key) {
 		hideReasons(&snapshot)
 	}
-	a := Answer{Query: q, Revision: snapshot.Revision, Overall: Overall{
+	a := Answer{Query: q, Lifecycle: l, Revision: snapshot.Revision, Overall: Overall{
 		States: States{
 			Deployment: l.Current().Deployment,
 			Actions:    slices.Concat([]deployment.Action{{State: deployment.Created, Time: created}}, l.Actions),

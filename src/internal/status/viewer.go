@@ -3,7 +3,9 @@ package status
 import (
 	"net/http"
 
+	"emco/src/internal/access"
 	"emco/src/internal/deployment"
+	"emco/src/internal/resource"
 )
 
 // asksForDetail reports whether a request wants whole objects, which hold a group's values.
@@ -12,11 +14,7 @@ func asksForDetail(r *http.Request) bool { return Output(r.URL.Query().Get("outp
 // hideReasons takes out the free text. It comes from charts, API servers, events
 // and hooks, any of which may quote a value.
 func hideReasons(s *deployment.Snapshot) {
-	hide := func(reason *string) {
-		if *reason != "" {
-			*reason = "the reason is shown to editors"
-		}
-	}
+	hide := func(reason *string) { *reason = hidden(*reason) }
 	hide(&s.Reason)
 	for i := range s.Clusters {
 		c := &s.Clusters[i]
@@ -28,4 +26,19 @@ func hideReasons(s *deployment.Snapshot) {
 			}
 		}
 	}
+}
+
+func hidden(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return "the reason is shown to editors"
+}
+
+// ReasonsFor returns what a request about an owner may see of a reason.
+func ReasonsFor(r *resource.Request) func(reason string) string {
+	if r.May(access.Editor, r.Key) {
+		return func(reason string) string { return reason }
+	}
+	return hidden
 }

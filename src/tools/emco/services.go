@@ -20,7 +20,9 @@ import (
 	"emco/src/internal/resource"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/telemetry"
+	"emco/src/internal/tree"
 	"emco/src/internal/unbuilt"
+	"emco/src/internal/workload"
 	"emco/src/ncm"
 	"emco/src/orchestrator"
 	"emco/src/ovnaction"
@@ -35,6 +37,16 @@ type service struct {
 	declare func(resource.Routes)
 	// start is called where the service runs.
 	start func() error
+}
+
+// fleet is what clm and ncm know of clusters.
+type fleet struct {
+	*clm.Service
+	networks *ncm.Service
+}
+
+func (f fleet) Networks(ctx context.Context, cluster tree.Cluster) (map[string]workload.Network, error) {
+	return f.networks.Networks(ctx, cluster)
 }
 
 // startServices joins the services, and starts those that were asked for.
@@ -62,7 +74,7 @@ func (p *process) startServices(o options, db resource.DB, client rsyncpb.RsyncC
 	networks := ncm.New(db, deployments, clusters)
 	interfaces := ovnaction.New(db, networks, clusters)
 	actions, traffic := gac.New(db, clusters, values), dtc.New(db, clusters)
-	groups := orchestrator.New(db, deployments, charts, sources, clusters, clouds, plugin.Registry{interfaces, actions, traffic, recommendations},
+	groups := orchestrator.New(db, deployments, charts, sources, fleet{clusters, networks}, clouds, plugin.Registry{interfaces, actions, traffic, recommendations},
 		orchestrator.Webhooks{Guard: webhooks, Timeout: o.webhookTimeout})
 
 	// One pair of loops serves all the services that own deployments.

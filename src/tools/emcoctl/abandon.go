@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -49,18 +48,10 @@ func (a *app) abandonCommand() *cobra.Command {
 			return err
 		}),
 		RunE: func(command *cobra.Command, _ []string) error {
-			api, err := a.connect()
-			if err != nil {
-				return err
-			}
 			query := url.Values{"dryRun": {strconv.FormatBool(dryRun)}, "force": {strconv.FormatBool(force)}}
-			response, err := api.Do(command.Context(), client.Request{Method: http.MethodPost, Anchor: target.WithQuery(query)})
+			reply, err := ask[abandonment](command.Context(), a, client.Request{Method: http.MethodPost, Anchor: target.WithQuery(query)})
 			if err != nil {
 				return err
-			}
-			var reply abandonment
-			if !response.OK() || json.Unmarshal(response.Body, &reply) != nil {
-				return fmt.Errorf("code %d: %s", response.Code, oneLine(string(response.Body)))
 			}
 			if a.output != textFormat {
 				return emit(a, reply)

@@ -29,7 +29,7 @@ var below = map[string]string{
 	"logical-clouds":            "cluster-references/ instantiate status terminate update",
 	"composite-apps":            "apps/ composite-profiles/ deployment-intent-groups/",
 	"composite-profiles":        "profiles/",
-	"deployment-intent-groups":  "approve generic-placement-intents/ instantiate intents/ network-controller-intent/ revisions status stop terminate update",
+	"deployment-intent-groups":  "approve generic-placement-intents/ instantiate intents/ network-controller-intent/ policy revisions status stop terminate update",
 	"generic-placement-intents": "app-intents/",
 	"network-controller-intent": "workload-intents/",
 	"workload-intents":          "interfaces/",

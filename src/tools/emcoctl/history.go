@@ -50,6 +50,8 @@ type revision struct {
 	Time        time.Time `json:"time"`
 	Cause       string    `json:"cause"`
 	Description string    `json:"description"`
+	Reason      string    `json:"reason"`
+	Rejected    bool      `json:"rejected"`
 	Wanted      bool      `json:"wanted"`
 	Changes     []struct {
 		Clusters []string `json:"clusters"`
@@ -87,8 +89,10 @@ func (a *app) history(ctx context.Context, target anchor.Anchor) error {
 		number := strconv.Itoa(r.Number)
 		if r.Wanted {
 			number += " (current)"
+		} else if r.Rejected {
+			number += " (rejected)"
 		}
-		rows = append(rows, []string{number, r.Time.UTC().Format(time.RFC3339), r.Cause, r.summary(), r.Description})
+		rows = append(rows, []string{number, r.Time.UTC().Format(time.RFC3339), r.Cause, r.summary(), strings.TrimSuffix(strings.TrimPrefix(r.Description+"; "+r.Reason, "; "), "; ")})
 	}
 	a.printer.table([]string{"REVISION", "TIME", "CAUSE", "CHANGES", "DESCRIPTION"}, rows)
 	return nil

@@ -162,6 +162,9 @@ func writePlan(w io.Writer, group string, reply preview.Reply, diffs bool) {
 	for _, warning := range reply.Warnings {
 		write(w, "Warning: %s\n", warning)
 	}
+	for i, wave := range reply.Waves {
+		write(w, "Wave %d: %s\n", i+1, some(wave))
+	}
 	for _, plan := range reply.Plans {
 		write(w, "\nOn %s: %s\n", some(plan.Clusters), tally(plan.Changes))
 		for _, warning := range plan.Warnings {

@@ -76,6 +76,9 @@ func progressLines(owner anchor.Anchor, view client.View, status client.Status) 
 		word = "removed"
 	}
 	lines := []string{oneLine(owner.Last() + ": " + state)}
+	if status.Rollout != nil {
+		lines = append(lines, "  "+oneLine("rollout: "+status.Rollout.String()))
+	}
 	for _, row := range rows {
 		line := fmt.Sprintf("%s: %s %s", row.Cluster, cmp.Or(row.Deployed, row.Ready), word)
 		if row.Reason != "" {

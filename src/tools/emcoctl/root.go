@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -105,6 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.applyCommand(), a.getCommand(), a.updateCommand(), a.deleteCommand(), a.planCommand())
 	root.AddCommand(a.exportCommand(), a.rbacCommand(), a.abandonCommand(), a.recommendCommand())
 	root.AddCommand(a.statusCommand(), a.watchCommand(), a.historyCommand(), a.rollbackCommand(), a.versionCommand())
+	root.AddCommand(a.rolloutCommands()...)
 	a.completeAnchors(root)
 	return root
 }
@@ -124,4 +126,17 @@ func (a *app) connect() (*client.Client, error) {
 	a.options.CAFile = cmp.Or(a.credentials.CAFile, a.env.credentials.CAFile, cfg.Credentials.CAFile)
 	a.client, err = client.New(cfg, a.options)
 	return a.client, err
+}
+
+// ask connects, sends one request, and decodes the reply.
+func ask[T any](ctx context.Context, a *app, request client.Request) (reply T, err error) {
+	api, err := a.connect()
+	if err != nil {
+		return reply, err
+	}
+	response, err := api.Do(ctx, request)
+	if err == nil && (!response.OK() || json.Unmarshal(response.Body, &reply) != nil) {
+		err = fmt.Errorf("code %d: %s", response.Code, oneLine(string(response.Body)))
+	}
+	return reply, err
 }

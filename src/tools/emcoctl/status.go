@@ -48,12 +48,14 @@ func statusOf(text string) (anchor.Anchor, error) {
 
 // overview is what status prints.
 type overview struct {
-	Anchor      string       `json:"anchor"`
-	Phase       client.Phase `json:"deployedStatus,omitempty"`
-	Reason      string       `json:"reason,omitempty"`
-	Readiness   string       `json:"readyStatus,omitempty"`
-	ReadyReason string       `json:"readyReason,omitempty"`
-	Clusters    []report.Row `json:"clusters"`
+	Anchor      string            `json:"anchor"`
+	Phase       client.Phase      `json:"deployedStatus,omitempty"`
+	Reason      string            `json:"reason,omitempty"`
+	Readiness   string            `json:"readyStatus,omitempty"`
+	ReadyReason string            `json:"readyReason,omitempty"`
+	Rollout     *client.Rollout   `json:"rollout,omitempty"`
+	Rebalance   *client.Rebalance `json:"rebalance,omitempty"`
+	Clusters    []report.Row      `json:"clusters"`
 }
 
 func (a *app) status(ctx context.Context, target anchor.Anchor) error {
@@ -76,7 +78,7 @@ func (a *app) status(ctx context.Context, target anchor.Anchor) error {
 	}
 	_, owner, _ := target.Owner()
 	o := overview{
-		Anchor: owner.String(), Phase: deployed.Phase, Reason: deployed.Reason,
+		Anchor: owner.String(), Phase: deployed.Phase, Reason: deployed.Reason, Rollout: deployed.Rollout, Rebalance: deployed.Rebalance,
 		Readiness: ready.Readiness, ReadyReason: ready.ReadyReason, Clusters: []report.Row{},
 	}
 	if deployed.Phase.Live() {
@@ -95,6 +97,14 @@ func (p printer) overview(o overview) {
 	p.line("Delivery:  " + because(string(cmp.Or(o.Phase, "not instantiated")), o.Reason))
 	if o.Readiness != "" {
 		p.line("Readiness: " + because(o.Readiness, o.ReadyReason))
+	}
+	if o.Rollout != nil {
+		p.line("Rollout:   " + oneLine(o.Rollout.String()))
+	}
+	if o.Rebalance != nil {
+		for _, line := range o.Rebalance.Lines() {
+			p.line("Rebalance: " + oneLine(line))
+		}
 	}
 	if len(o.Clusters) == 0 {
 		return

@@ -116,7 +116,7 @@ func (r Runner) run(ctx context.Context, verb Verb, step Step) outcome {
 	case step.item != nil && response.Code == http.StatusConflict:
 		return r.judge(verb, step, r.requireEqual(ctx, step, response))
 	case verb == Apply && (response.OK() || r.alreadyLive(ctx, step.Request.Anchor, response)):
-		return r.judge(verb, step, r.await(ctx, step.Request))
+		return r.judge(verb, step, r.await(ctx, step.Request, response.OK()))
 	case response.OK():
 		return done
 	}

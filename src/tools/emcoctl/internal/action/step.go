@@ -61,6 +61,9 @@ var actions = map[string][]Verb{
 	"status":      {Get},
 }
 
+// controls are the actions of a group's policy. Elsewhere these words are names.
+var controls = []string{"pause", "resume", "promote", "abort", "rebalance", "release"}
+
 // ForAnchor returns the step for an anchor on the command line, which is sent
 // as it is.
 func ForAnchor(verb Verb, text string) ([]Step, error) {
@@ -76,6 +79,9 @@ func ForDocuments(verb Verb, documents []document.Document) ([]Step, error) {
 	var steps []Step
 	for _, d := range documents {
 		verbs, isAction := actions[d.Anchor.Last()]
+		if slices.Contains(controls, d.Anchor.Action()) {
+			verbs, isAction = []Verb{Apply}, true
+		}
 		if isAction && !slices.Contains(verbs, verb) {
 			continue
 		}
@@ -106,7 +112,9 @@ func stepFor(verb Verb, d document.Document, isAction bool) (Step, error) {
 	if verb == Apply || verb == Update {
 		step.Request.ContentType, step.Request.Body, err = d.Body()
 	}
-	if verb == Apply && !isAction {
+	if verb == Apply && d.Anchor.IsPolicy() {
+		step.Request.Method = http.MethodPut
+	} else if verb == Apply && !isAction {
 		// A document without a proper name is for the server to refuse.
 		if item, err := d.Item(); err == nil && item.String() != d.Anchor.String() {
 			step.item = &item

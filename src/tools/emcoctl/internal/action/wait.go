@@ -12,7 +12,8 @@ import (
 )
 
 // await waits, if the user asked for that, until an accepted action is finished.
-func (r Runner) await(ctx context.Context, request client.Request) error {
+// One that was not taken, as it had been before, does not answer for the last rollout.
+func (r Runner) await(ctx context.Context, request client.Request, taken bool) error {
 	if r.Wait == "" {
 		return nil
 	}
@@ -25,9 +26,11 @@ func (r Runner) await(ctx context.Context, request client.Request) error {
 		if err != nil {
 			return err
 		}
-		return r.awaitDelivery(ctx, target)
-	case name == "instantiate", name == "update", name == "rollback", name == "apply":
-		return r.awaitDelivery(ctx, request.Anchor)
+		return r.awaitDelivery(ctx, target, true)
+	case name == "instantiate", name == "update", name == "resume", name == "promote":
+		return r.awaitDelivery(ctx, request.Anchor, taken)
+	case name == "rollback", name == "apply", name == "abort", name == "release", name == "rebalance":
+		return r.awaitDelivery(ctx, request.Anchor, false)
 	}
 	return nil
 }
@@ -45,11 +48,27 @@ func (r Runner) reader(action anchor.Anchor, view client.View) statusReader {
 	}
 }
 
-func (r Runner) awaitDelivery(ctx context.Context, action anchor.Anchor) error {
+// awaitDelivery ends with the action's own rollout, if it has one, since the policy says what that waits for.
+func (r Runner) awaitDelivery(ctx context.Context, action anchor.Anchor, ownsRollout bool) error {
 	// One limit covers both stages.
 	bounded, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.poll(bounded, "deployed", r.reader(action, client.Deployed), delivered); err != nil || r.Wait != client.Ready {
+	rolledOut := false
+	err := r.poll(bounded, "deployed", r.reader(action, client.Deployed), func(status client.Status) (bool, error) {
+		rollout := status.Rollout
+		if rollout == nil || len(rollout.Waves) == 0 {
+			return delivered(status)
+		}
+		switch takenBack := rollout.State == client.RolledBack || rollout.State == client.Aborted; {
+		case rollout.State == client.Halted, takenBack && ownsRollout:
+			return false, errors.New(rollout.String())
+		case takenBack, rollout.State == client.Completed && !ownsRollout:
+			return delivered(status)
+		}
+		rolledOut = rollout.State == client.Completed
+		return rolledOut, nil
+	})
+	if err != nil || rolledOut || r.Wait != client.Ready {
 		return err
 	}
 	kind, _, _ := action.Owner()

@@ -37,6 +37,12 @@ func (a Anchor) Action() string {
 	return ""
 }
 
+// IsPolicy reports whether a is a group's policy, which is in no collection.
+func (a Anchor) IsPolicy() bool {
+	kind, _, _ := a.Owner()
+	return kind == GroupOwner && a.Action() == "policy"
+}
+
 // InGroup returns the same action as a, which must be a group's, on another
 // group of the same composite app.
 func (a Anchor) InGroup(version, group string) (Anchor, error) {

@@ -18,6 +18,8 @@ type Status struct {
 	Readiness   string
 	ReadyReason string
 	Shares      []Share
+	Rollout     *Rollout
+	Rebalance   *Rebalance
 }
 
 // Share is what one app has on one cluster. Only a group has apps.
@@ -70,11 +72,13 @@ func (s Status) Done(o Object, view View) bool {
 }
 
 type statusReply struct {
-	Status         Phase  `json:"status"`
-	DeployedStatus Phase  `json:"deployedStatus"`
-	Reason         string `json:"reason"`
-	ReadyStatus    string `json:"readyStatus"`
-	ReadyReason    string `json:"readyReason"`
+	Status         Phase      `json:"status"`
+	DeployedStatus Phase      `json:"deployedStatus"`
+	Reason         string     `json:"reason"`
+	ReadyStatus    string     `json:"readyStatus"`
+	ReadyReason    string     `json:"readyReason"`
+	Rollout        *Rollout   `json:"rollout"`
+	Rebalance      *Rebalance `json:"rebalance"`
 	Apps           []struct {
 		Name     string         `json:"name"`
 		Clusters []clusterReply `json:"clusters"`
@@ -107,6 +111,7 @@ func decodeStatus(body []byte) (Status, error) {
 		return Status{}, fmt.Errorf("the reply is not a status: %w", err)
 	}
 	s := Status{Phase: cmp.Or(reply.DeployedStatus, reply.Status), Reason: reply.Reason, Readiness: reply.ReadyStatus, ReadyReason: reply.ReadyReason}
+	s.Rollout, s.Rebalance = reply.Rollout, reply.Rebalance
 	for _, app := range reply.Apps {
 		for _, cluster := range app.Clusters {
 			s.Shares = append(s.Shares, cluster.share(app.Name))

@@ -10,6 +10,9 @@ import (
 
 // Body builds the request body and reads the files that the document names.
 func (d Document) Body() (contentType string, body []byte, err error) {
+	if d.Anchor.IsPolicy() {
+		return "application/json", d.Object.Spec, nil
+	}
 	object, err := json.Marshal(d.Object)
 	if err != nil {
 		return "", nil, d.Position.Errorf("%w", err)

@@ -63,7 +63,7 @@ func (d Document) Item() (anchor.Anchor, error) {
 	// The server ignores a label's metadata, so a name there identifies nothing.
 	case label != "" && (name == "" || d.Anchor.Last() == "labels"):
 		names = []string{label}
-	case name == "":
+	case name == "" || d.Anchor.IsPolicy():
 		return d.Anchor, nil
 	case d.Anchor.Last() != compositeApps:
 		names = []string{name}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -54,8 +55,20 @@ func (e *exporter) readGroup(ctx context.Context, group object) {
 		e.add(groupStage, set)
 		e.checkControllers(group, set, exported)
 	}
+	e.readPolicy(ctx, group)
 	e.reportForeign(ctx, group, "hpa-intents", "network-chains",
 		"sfc-clients", "temporal-workflow-intents", "temporal-action-controller", "policy-intents")
+}
+
+func (e *exporter) readPolicy(ctx context.Context, group object) {
+	at := group.below("policy")
+	switch policy, err := getJSON[spec](ctx, e, at); {
+	case err == nil && len(policy) == 0:
+	case err == nil:
+		e.add(groupStage, object{collection: at, body: body{Spec: policy}})
+	case !refusedWith(err, http.StatusNotFound, http.StatusMethodNotAllowed):
+		e.gapf("%s: %v", at, err)
+	}
 }
 
 func (e *exporter) readNetworkIntent(ctx context.Context, intent object) {

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"emco/kud/standin"
+)
+
+func wavesPolicy(deadline string) string {
+	return `{"apiVersion":"v1alpha1","strategies":{"waves":{"sizes":[1,"10%","100%"],"maxInFlight":"10%"},"autoRollback":{"deadline":"` + deadline + `"}}}`
+}
+
+// waves updates a fleet at once and in waves, and then with an image that never becomes ready.
+func (b *bench) waves() {
+	b.repeat(func(int) {
+		b.withFleet(standin.Faults{}, func(e *emco, s *standins, group string) {
+			e.finish(group, "instantiate")
+			e.awaitReady(group)
+			e.putChart(fleetApps(1)[0])
+			plain := e.timed("waves-none", s.pids, func() {
+				e.finish(group, "update")
+				e.awaitReady(group)
+			})
+
+			roll := func(name string, changed app, deadline, state string) (c cost, writes float64) {
+				e.do(http.MethodPut, group+"/policy", wavesPolicy(deadline))
+				e.putChart(changed)
+				before := s.counts().Writes
+				c = e.timed(name, s.pids, func() {
+					e.post(group+"/update", "")
+					b.until("the rollout to end", func() bool {
+						status, _ := e.summary(group, "")
+						expect(slices.Contains([]string{"Progressing", state}, status.Rollout.State), "the rollout is %+v", status.Rollout)
+						return status.Rollout.State == state && status.Status == "Instantiated"
+					})
+				})
+				return c, float64(s.counts().Writes - before)
+			}
+			changed := fleetApps(2)[0]
+			waved, writes := roll("waves", changed, "10m", "Completed")
+			b.verifyEdition(s.sites, changed, 2)
+			b.table.add(fmt.Sprintf("Update of one object on %d stand-in clusters in three waves, a tenth in flight", b.clusters), waved.wall, "s").against("at once, until ready", plain.wall)
+			b.table.add("CPU of emco", waved.emco, "s").against("at once", plain.emco)
+			b.table.add("Writes", writes, "").exactly(b.clusters)
+
+			last := &changed.objects[len(changed.objects)-1]
+			last.body = strings.Replace(last.body, `"image":"web"`, `"image":"crashing"`, 1)
+			bad, writes := roll("waves-bad", changed, "1s", "RolledBack")
+			b.table.add("A bad image is rolled back, with a deadline of 1 s", bad.wall, "s")
+			b.table.add("Writes for that", writes, "").exactly(2)
+			b.table.add("Peak memory", mebibytes(e.PID(), "VmHWM"), "MiB").under(1024)
+		})
+	})
+}

@@ -1,0 +1,138 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/tree"
+)
+
+// Choice is the placement of one app in the making.
+type Choice struct {
+	App string
+	// Fixed all get the app, and so does one of each of the Sets. Count and Domains overrule that.
+	Fixed []tree.Cluster
+	Sets  [][]tree.Cluster
+	// Hosts have the app now.
+	Hosts []tree.Cluster
+	// Networks are those that its interfaces name.
+	Networks []string
+	// Ailing says what is wrong with the clusters that have been unreachable or failing.
+	Ailing map[tree.Cluster]string
+	// Rebalancing lets Avoid and Evict move the app. An update leaves that to a
+	// rebalance, which makes before it breaks.
+	Rebalancing bool
+
+	// Count is how many of the candidates to take.
+	Count int
+	// Domains has the values to spread over, and PerDomain is the most for each.
+	Domains   map[tree.Cluster]string
+	PerDomain int
+
+	hosts             map[tree.Cluster]bool
+	excluded, avoided map[tree.Cluster]string
+}
+
+// Candidates returns each cluster that is still in question once, sorted.
+func (c *Choice) Candidates() []tree.Cluster {
+	return c.allowed(tree.Sorted(append(slices.Concat(c.Sets...), c.Fixed...)))
+}
+
+func (c *Choice) allowed(clusters []tree.Cluster) []tree.Cluster {
+	return slices.DeleteFunc(slices.Clone(clusters), func(cluster tree.Cluster) bool { return c.excluded[cluster] != "" })
+}
+
+// Exclude rules a cluster out.
+func (c *Choice) Exclude(cluster tree.Cluster, reason string) {
+	if c.excluded == nil {
+		c.excluded = map[tree.Cluster]string{}
+	}
+	c.excluded[cluster] = cmp.Or(c.excluded[cluster], reason)
+}
+
+// Avoid takes a cluster only for want of another.
+func (c *Choice) Avoid(cluster tree.Cluster, reason string) {
+	if c.avoided == nil {
+		c.avoided = map[tree.Cluster]string{}
+	}
+	c.avoided[cluster] = cmp.Or(c.avoided[cluster], reason)
+}
+
+// Evict is Exclude, except that a host keeps the app until a rebalance moves it.
+func (c *Choice) Evict(cluster tree.Cluster, reason string) {
+	if c.Rebalancing || !c.hosts[cluster] {
+		c.Exclude(cluster, reason)
+	} else {
+		c.Avoid(cluster, reason)
+	}
+}
+
+// Against returns what speaks against a cluster, if anything does.
+func (c *Choice) Against(cluster tree.Cluster) string {
+	return cmp.Or(c.excluded[cluster], c.avoided[cluster])
+}
+
+// Choose runs the placers, and returns the app's clusters, sorted. Of clusters that
+// serve alike it keeps the hosts, and then goes by name.
+func (p Policy) Choose(ctx context.Context, fleet Fleet, c *Choice) ([]tree.Cluster, error) {
+	c.hosts = tree.SetOf(c.Hosts)
+	matching := tree.Sorted(append(slices.Concat(c.Sets...), c.Fixed...))
+	for _, plugin := range Stage[Placer](p, c.App) {
+		if err := plugin.Place(ctx, fleet, c); err != nil {
+			return nil, err
+		}
+	}
+	chosen := c.allowed(c.Fixed)
+	if c.Count > 0 || c.Domains != nil {
+		chosen = c.take(c.Candidates(), cmp.Or(c.Count, len(matching)))
+	} else {
+		for _, set := range c.Sets {
+			chosen = append(chosen, c.take(c.allowed(set), 1)...)
+		}
+	}
+	var example string
+	if i := slices.IndexFunc(matching, func(cluster tree.Cluster) bool { return c.excluded[cluster] != "" }); i >= 0 {
+		example = fmt.Sprintf("; cluster %s is left out, as %s", matching[i], c.excluded[matching[i]])
+	}
+	switch {
+	case len(chosen) == 0:
+		return nil, fault.Invalid.Errorf("the policy leaves app %q no cluster%s", c.App, example)
+	case len(chosen) < c.Count:
+		fault.Warn(ctx, "the policy picks %d clusters for app %q, and finds only %d%s", c.Count, c.App, len(chosen), example)
+	}
+	return tree.Sorted(chosen), nil
+}
+
+// take returns the best n of the clusters, which are sorted, as evenly over the domains as it can.
+func (c *Choice) take(clusters []tree.Cluster, n int) []tree.Cluster {
+	lastResort := func(cluster tree.Cluster) bool {
+		return c.avoided[cluster] != "" && (c.Rebalancing || !c.hosts[cluster])
+	}
+	slices.SortStableFunc(clusters, func(a, b tree.Cluster) int {
+		return cmp.Or(falseFirst(lastResort(a), lastResort(b)), falseFirst(!c.hosts[a], !c.hosts[b]), falseFirst(c.avoided[a] != "", c.avoided[b] != ""))
+	})
+	// The first of each domain comes before the second of any.
+	place, counts := map[tree.Cluster]int{}, map[string]int{}
+	for _, cluster := range clusters {
+		place[cluster] = counts[c.Domains[cluster]]
+		counts[c.Domains[cluster]]++
+	}
+	slices.SortStableFunc(clusters, func(a, b tree.Cluster) int {
+		return cmp.Or(falseFirst(lastResort(a), lastResort(b)), place[a]-place[b])
+	})
+	clusters = slices.DeleteFunc(clusters, func(cluster tree.Cluster) bool { return c.PerDomain > 0 && place[cluster] >= c.PerDomain })
+	return clusters[:min(n, len(clusters))]
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,208 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	strictjson "github.com/go-json-experiment/json"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+)
+
+// The versions of a document.
+const (
+	Short = "v1alpha1"
+	Full  = "v1alpha2"
+)
+
+// maxProfiles bounds a document.
+const maxProfiles = 100
+
+// Document is a policy as users write it.
+type Document struct {
+	APIVersion string `json:"apiVersion"`
+	// Strategies are the plugins of v1alpha1, by name.
+	Strategies map[string]json.RawMessage `json:"strategies,omitempty"`
+	Profiles   []Profile                  `json:"profiles,omitempty"`
+}
+
+// Profile is plugins for some apps, or for the whole group.
+type Profile struct {
+	Name    string     `json:"name"`
+	Apps    []string   `json:"apps,omitempty"`
+	Plugins []Selected `json:"plugins"`
+}
+
+// Selected is a plugin with its arguments.
+type Selected struct {
+	Name string          `json:"name"`
+	Args json.RawMessage `json:"args,omitempty"`
+}
+
+var strictly = strictjson.JoinOptions(strictjson.RejectUnknownMembers(true), strictjson.MatchCaseInsensitiveNames(true))
+
+// Parse decodes a document. It drops no key, however empty: {} selects a plugin.
+func Parse(data []byte) (d Document, err error) {
+	err = strictjson.Unmarshal(data, &d, strictly)
+	if wrong, ok := errors.AsType[*strictjson.SemanticError](err); ok {
+		problem := "has the wrong type"
+		if errors.Is(err, strictjson.ErrUnknownName) {
+			problem = "is an unknown key"
+		}
+		return d, fault.Invalid.Errorf("%.200s: %s", cmp.Or(strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), "."), "the policy"), problem)
+	}
+	if err != nil {
+		return d, fault.Invalid.Errorf("the policy cannot be read: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	return d, nil
+}
+
+// Read checks the document. It returns the policy, and the document with its defaults filled in.
+func (d Document) Read() (Policy, Document, error) {
+	var r reader
+	filled := Document{APIVersion: strings.ToLower(d.APIVersion)}
+	switch filled.APIVersion {
+	case Short:
+		if len(d.Profiles) > 0 {
+			r.Failf("profiles", "belongs to %s; %s has strategies", Full, Short)
+		}
+		filled.Strategies = map[string]json.RawMessage{}
+		for _, name := range slices.Sorted(maps.Keys(d.Strategies)) {
+			s := r.add("strategies."+name, "strategies."+name+".", Selected{name, d.Strategies[name]}, nil)
+			filled.Strategies[s.Name] = s.Args
+		}
+	case Full:
+		if len(d.Strategies) > 0 {
+			r.Failf("strategies", "belongs to %s; %s has profiles", Short, Full)
+		}
+		filled.Profiles = r.profiles(d.Profiles)
+	default:
+		r.Failf("apiVersion", "must be %s or %s, not %.40q", Short, Full, d.APIVersion)
+	}
+	if r.policy.Empty() {
+		r.Failf("the policy", "names no plugin: name one of %s, or delete the policy", names())
+	}
+	return r.policy, filled, r.Err()
+}
+
+// In returns a document that Read has filled in, in another version.
+func (d Document) In(version string) (Document, error) {
+	converted := Document{APIVersion: strings.ToLower(version)}
+	switch converted.APIVersion {
+	case d.APIVersion:
+		return d, nil
+	case Full:
+		converted.Profiles = []Profile{{Name: "default"}}
+		for _, name := range slices.Sorted(maps.Keys(d.Strategies)) {
+			converted.Profiles[0].Plugins = append(converted.Profiles[0].Plugins, Selected{name, d.Strategies[name]})
+		}
+	case Short:
+		converted.Strategies = map[string]json.RawMessage{}
+		for _, profile := range d.Profiles {
+			if len(profile.Apps) > 0 {
+				return d, fault.Invalid.Errorf("the profile %q is for some apps only, which %s cannot say", profile.Name, Short)
+			}
+			for _, s := range profile.Plugins {
+				converted.Strategies[s.Name] = s.Args
+			}
+		}
+	default:
+		return d, fault.Invalid.Errorf("apiVersion must be %s or %s, not %.40q", Short, Full, version)
+	}
+	return converted, nil
+}
+
+type reader struct {
+	resource.Rules
+	policy Policy
+}
+
+func (r *reader) profiles(profiles []Profile) (filled []Profile) {
+	if len(profiles) > maxProfiles {
+		r.Failf("profiles", "has %d items, and the limit is %d", len(profiles), maxProfiles)
+		return nil
+	}
+	for i, profile := range profiles {
+		field := fmt.Sprintf("profiles[%d]", i)
+		r.Name(field+".name", profile.Name, resource.MaxName)
+		if slices.ContainsFunc(filled, func(other Profile) bool { return other.Name == profile.Name }) {
+			r.Failf(field+".name", "another profile is named %q", profile.Name)
+		}
+		if len(profile.Apps) > maxProfiles {
+			r.Failf(field+".apps", "has %d items, and the limit is %d", len(profile.Apps), maxProfiles)
+		}
+		for n, app := range profile.Apps {
+			r.Name(fmt.Sprintf("%s.apps[%d]", field, n), app, resource.MaxName)
+		}
+		plugins := make([]Selected, len(profile.Plugins))
+		for n, s := range profile.Plugins {
+			field := fmt.Sprintf("%s.plugins[%d]", field, n)
+			plugins[n] = r.add(field, field+".args.", s, profile.Apps)
+		}
+		filled = append(filled, Profile{profile.Name, profile.Apps, plugins})
+	}
+	return filled
+}
+
+// add enters a plugin in the policy, and returns it with its defaults.
+func (r *reader) add(field, prefix string, s Selected, apps []string) Selected {
+	i := slices.IndexFunc(registry, func(e entry) bool { return strings.EqualFold(e.name, s.Name) })
+	if i < 0 {
+		r.Failf(field, "there is no plugin %.60q; there are %s", s.Name, names())
+	}
+	if r.Err() != nil {
+		return s
+	}
+	u := use{name: registry[i].name, plugin: registry[i].defaults(), apps: apps}
+	r.decode(field, prefix, s.Args, u)
+	u.plugin.Validate(prefix, &r.Rules)
+	if len(apps) > 0 && (serves[Pacer](u.plugin) || serves[Limiter](u.plugin)) {
+		r.Failf(field, "%s is for the whole group: put it in a profile without apps", u.name)
+	}
+	for _, other := range r.policy.uses {
+		overlap := len(apps)+len(other.apps) == 0 || slices.ContainsFunc(apps, func(app string) bool { return slices.Contains(other.apps, app) })
+		if other.name == u.name && overlap {
+			r.Failf(field, "%s is given twice for the same apps", u.name)
+		}
+	}
+	r.policy.uses = append(r.policy.uses, u)
+	args, _ := json.Marshal(u.plugin) // arguments are plain data
+	return Selected{u.name, args}
+}
+
+// decode reads one argument at a time, so that each error has a name. A null leaves the default.
+func (r *reader) decode(field, prefix string, args json.RawMessage, u use) {
+	var members map[string]json.RawMessage
+	if len(args) > 0 && json.Unmarshal(args, &members) != nil {
+		r.Failf(field, "the arguments of %s must be an object, such as {}", u.name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if string(members[key]) == "null" {
+			continue
+		}
+		object, _ := json.Marshal(map[string]json.RawMessage{key: members[key]}) // it has been decoded
+		err := strictjson.Unmarshal(object, u.plugin, strictly)
+		if errors.Is(err, strictjson.ErrUnknownName) {
+			r.Failf(prefix+key, "is no argument of %s", u.name)
+		} else if wrong, explained := errors.AsType[wrongValue](err); explained {
+			r.Failf(prefix+key, "%v", wrong)
+		} else if err != nil {
+			r.Failf(prefix+key, "cannot be %.60s", members[key])
+		}
+	}
+}
+
+func names() string {
+	list := make([]string, len(registry))
+	for i, e := range registry {
+		list[i] = e.name
+	}
+	slices.Sort(list)
+	return strings.Join(list, ", ")
+}

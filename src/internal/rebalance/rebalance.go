@@ -1,0 +1,197 @@
+// Package rebalance decides when a cluster counts as ailing, and which moves of an
+// app may be made now. It is pure, and level-triggered: each step is worked out anew
+// from where the apps are and where they should be.
+package rebalance
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"emco/src/internal/rollout"
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+// Triggers are what moves one app.
+type Triggers struct {
+	// Labels has its placement intents read by the clusters' present labels.
+	Labels bool
+	// Unreachable and Failing are how long a host may be so. Both are zero for an app that does not fail over.
+	// Retry is how long one on which the app failed is avoided.
+	Unreachable, Failing, Retry time.Duration
+}
+
+// Limits bound a group's rebalances.
+type Limits struct {
+	Interval                   time.Duration
+	MaxEvictions, MaxUnhealthy intstr.IntOrString
+	SeparateVLANs, DryRun      bool
+}
+
+// Placement is an app on a cluster.
+type Placement struct {
+	App     string       `json:"app"`
+	Cluster tree.Cluster `json:"cluster"`
+}
+
+// Ailment is a trouble that has lasted too long.
+type Ailment struct {
+	Placement
+	Unreachable bool      `json:"unreachable,omitempty"`
+	Reason      string    `json:"reason"`
+	Since       time.Time `json:"since"`
+}
+
+// Eviction is when a rebalance took apps from a cluster.
+type Eviction struct {
+	Cluster tree.Cluster `json:"cluster"`
+	Time    time.Time    `json:"time"`
+}
+
+// Balance is what rebalances remember. Its methods leave it as it is.
+type Balance struct {
+	Ailing []Ailment `json:"ailing,omitempty"`
+	// Arriving were added by a rebalance, and have not been ready yet.
+	Arriving  []Placement `json:"arriving,omitempty"`
+	Evictions []Eviction  `json:"evictions,omitempty"`
+	Outlook
+}
+
+// Outlook is what a rebalance does or leaves, as the API shows it.
+type Outlook struct {
+	Moves []Move `json:"moves,omitempty"`
+	// Reason says why nothing is done, or why some app stays where it is.
+	Reason string `json:"reason,omitempty"`
+}
+
+// App is an app that may be moved.
+type App struct {
+	Name string
+	Triggers
+	Hosts []tree.Cluster
+}
+
+// Trouble is the key of a clock.
+type Trouble struct {
+	Placement
+	Unreachable bool
+}
+
+// Look is what Observe decides by.
+type Look struct {
+	Now     time.Time
+	Fleet   vitals.Fleet
+	Clocks  vitals.Clocks[Trouble]
+	Elapsed time.Duration
+}
+
+func failing(sign vitals.Sign) bool {
+	return sign.State == vitals.Unready || sign.State == vitals.Failed
+}
+
+// Observe brings the ailments and the arrivals up to date.
+func (b Balance) Observe(apps []App, look Look) Balance {
+	known := map[Placement]Ailment{}
+	for _, a := range b.Ailing {
+		known[a.Placement] = a
+	}
+	before, hosted := b.Ailing, map[Placement]bool{}
+	b.Ailing = nil
+	for _, app := range apps {
+		for _, cluster := range app.Hosts {
+			p := Placement{app.Name, cluster}
+			if hosted[p] = true; app.Unreachable+app.Failing == 0 {
+				continue
+			}
+			if a, ails := look.examine(p, app.Triggers, known[p]); ails {
+				b.Ailing = append(b.Ailing, a)
+			}
+		}
+		// Whether a former host answers can be asked, but not whether the app would fail there again.
+		for _, a := range before {
+			if a.App == app.Name && !hosted[a.Placement] && !a.Unreachable && look.Now.Sub(a.Since) < app.Retry {
+				b.Ailing = append(b.Ailing, a)
+			}
+		}
+	}
+	maps.DeleteFunc(look.Clocks, func(t Trouble, _ time.Duration) bool { return !hosted[t.Placement] })
+	b.Arriving = slices.DeleteFunc(slices.Clone(b.Arriving), func(p Placement) bool {
+		return !hosted[p] || look.Fleet[p.Cluster].Of(p.App).State == vitals.Ready
+	})
+	return b
+}
+
+// examine runs the clocks of one host. known is its ailment so far, if it has one.
+func (look Look) examine(p Placement, limits Triggers, known Ailment) (a Ailment, ails bool) {
+	sign, ailed := look.Fleet[p.Cluster].Of(p.App), known.Reason != ""
+	if sign.State == vitals.Unseen {
+		return known, ailed
+	}
+	for _, t := range []struct {
+		Trouble
+		seen  bool
+		limit time.Duration
+		what  string
+	}{
+		{Trouble{p, true}, sign.State == vitals.Offline, limits.Unreachable, "it has been unreachable"},
+		{Trouble{p, false}, failing(sign), limits.Failing, "the app has been failing there"},
+	} {
+		if !t.seen {
+			look.Clocks.Unwind(t.Trouble, look.Elapsed)
+		} else if lasted := look.Clocks.Run(t.Trouble, look.Elapsed); ailed && known.Unreachable == t.Unreachable {
+			a, ails = known, true
+		} else if lasted > t.limit {
+			a, ails = Ailment{p, t.Unreachable, fmt.Sprintf("%s for over %s: %s", t.what, t.limit, sign.Reason), look.Now}, true
+		}
+	}
+	return a, ails
+}
+
+// AilingOf returns what is wrong with clusters, for one app.
+func (b Balance) AilingOf(app string) map[tree.Cluster]string {
+	reasons := map[tree.Cluster]string{}
+	for _, a := range b.Ailing {
+		if a.App == app {
+			reasons[a.Cluster] = a.Reason
+		}
+	}
+	return reasons
+}
+
+// Unhealthy returns the clusters that look dead, however briefly: the hosts that are
+// unreachable or failing, and those that an app has left for failing.
+func (b Balance) Unhealthy(apps []App, fleet vitals.Fleet) map[tree.Cluster]bool {
+	unhealthy, arriving := map[tree.Cluster]bool{}, setOf(b.Arriving)
+	for _, a := range b.Ailing {
+		unhealthy[a.Cluster] = true
+	}
+	for _, app := range apps {
+		for _, cluster := range app.Hosts {
+			if sign := fleet[cluster].Of(app.Name); sign.State == vitals.Offline || (failing(sign) && !arriving[Placement{app.Name, cluster}]) {
+				unhealthy[cluster] = true
+			}
+		}
+	}
+	return unhealthy
+}
+
+// Refusal says why nothing may be moved, if so many of all clusters are unhealthy.
+func (l Limits) Refusal(unhealthy, all int) string {
+	if unhealthy <= rollout.Scale(l.MaxUnhealthy, all, false) {
+		return ""
+	}
+	return fmt.Sprintf("nothing is moved while %d of %d clusters are unreachable or failing, which is more than maxUnhealthy (%s): the fault is likely not theirs",
+		unhealthy, all, l.MaxUnhealthy.String())
+}
+
+func setOf(placements []Placement) map[Placement]bool {
+	set := make(map[Placement]bool, len(placements))
+	for _, p := range placements {
+		set[p] = true
+	}
+	return set
+}

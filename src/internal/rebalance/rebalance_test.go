@@ -1,0 +1,89 @@
+package rebalance
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+func clusters(names string) (list []tree.Cluster) {
+	for _, name := range names {
+		list = append(list, tree.Cluster{Provider: "p", Name: string(name)})
+	}
+	return list
+}
+
+func on(name string) Placement { return Placement{"app", clusters(name)[0]} }
+
+var (
+	start  = time.Unix(0, 0).UTC()
+	limits = Limits{Interval: time.Minute, MaxEvictions: intstr.FromInt32(1), MaxUnhealthy: intstr.FromString("50%")}
+)
+
+func plan(b Balance, hosts, wants string, obstacles Obstacles, at time.Duration) []Move {
+	goal := Goal{App: "app", Hosts: clusters(hosts), Wants: clusters(wants), Against: func(tree.Cluster) string { return "why" }}
+	return b.Plan([]Goal{goal}, obstacles, limits, len(hosts), tree.SetOf(clusters("z")), start.Add(at))
+}
+
+// due spells the moves that are made as +a or -a.
+func due(moves []Move) (text string) {
+	for _, m := range Due(moves) {
+		text += map[Action]string{Add: "+", Remove: "-"}[m.Action] + m.Cluster.Name
+	}
+	return text
+}
+
+func TestEachEvictionWaitsForASuccessorAndForItsTurn(t *testing.T) {
+	moves := plan(Balance{}, "ab", "cd", Obstacles{}, 0)
+	assert.Equal(t, "+c+d", due(moves))
+	b := Balance{}.Made(Outlook{Moves: moves}, limits, start)
+	assert.Empty(t, due(plan(b, "abcd", "cd", Obstacles{}, 0)))
+
+	b = b.Observe([]App{{Name: "app", Hosts: clusters("abcd")}}, Look{Fleet: vitals.Fleet{on("d").Cluster: {Sign: vitals.Sign{State: vitals.Unseen}}}})
+	moves = plan(b, "abcd", "cd", Obstacles{}, 0)
+	assert.Equal(t, "-b", due(moves))
+	b = b.Made(Outlook{Moves: moves}, limits, start).Observe([]App{{Name: "app", Hosts: clusters("acd")}}, Look{})
+	assert.Contains(t, plan(b, "acd", "cd", Obstacles{}, 59*time.Second)[0].Waits, "maxEvictions")
+	assert.Equal(t, "-a", due(plan(b, "acd", "cd", Obstacles{}, time.Minute)))
+	assert.Equal(t, "+e-z", due(plan(b, "cz", "ce", Obstacles{}, 0)), "a cluster that is gone waits for nothing")
+}
+
+func TestObstacles(t *testing.T) {
+	assert.Empty(t, due(plan(Balance{}, "a", "c", Obstacles{Held: map[Placement]string{on("c"): "no"}}, 0)))
+	after := map[Placement][]Placement{on("c"): {on("a")}, on("d"): {on("b")}}
+	assert.Equal(t, "+c-a", due(plan(Balance{}, "ab", "cd", Obstacles{After: after}, 0)))
+	assert.Equal(t, "+d-b", due(plan(Balance{}, "ab", "cd", Obstacles{After: after, Held: map[Placement]string{on("c"): "no"}}, 0)))
+}
+
+func TestAilments(t *testing.T) {
+	var b Balance
+	look := Look{Now: start, Clocks: vitals.Clocks[Trouble]{}, Elapsed: time.Minute}
+	see := func(hosts string, states ...vitals.State) string {
+		for _, state := range states {
+			look.Now, look.Fleet = look.Now.Add(time.Minute), vitals.Fleet{on("a").Cluster: {Sign: vitals.Sign{State: state, Reason: "why"}}}
+			b = b.Observe([]App{{"app", Triggers{Unreachable: time.Minute, Failing: 2 * time.Minute, Retry: 3 * time.Minute}, clusters(hosts)}}, look)
+		}
+		return fmt.Sprint(b.AilingOf("app"))
+	}
+	const none, failing = "map[]", "map[p+a:the app has been failing there for over 2m0s: why]"
+	assert.Equal(t, none, see("a", vitals.Offline, vitals.Offline, vitals.Unseen))
+	assert.Equal(t, "map[p+a:it has been unreachable for over 1m0s: why]", see("a", vitals.Offline, vitals.Unseen))
+	assert.Equal(t, none, see("a", vitals.Ready, vitals.Pending, vitals.Pending, vitals.Pending, vitals.Pending))
+	assert.Equal(t, none, see("a", vitals.Unready, vitals.Unready, vitals.Unready, vitals.Ready, vitals.Unready))
+	assert.Equal(t, failing, see("a", vitals.Unready), "a moment of readiness does not begin the count anew")
+	clear(look.Clocks) // as after a restart
+	assert.Equal(t, failing, see("a", vitals.Unready))
+	assert.Equal(t, failing, see("b", vitals.Ready))
+	assert.Equal(t, none, see("b", vitals.Ready))
+}
+
+func TestMostIsMoreThanHalf(t *testing.T) {
+	assert.Empty(t, limits.Refusal(1, 2))
+	assert.Contains(t, limits.Refusal(2, 3), "2 of 3 clusters")
+}

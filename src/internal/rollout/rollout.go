@@ -1,0 +1,240 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"emco/src/internal/fault"
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+// State is how a rollout stands.
+type State string
+
+// The states, as the API spells them.
+const (
+	Progressing       State = "Progressing"
+	AwaitingPromotion State = "AwaitingPromotion"
+	Paused            State = "Paused"
+	Halted            State = "Halted" // too many clusters have failed
+	// In these it has ended.
+	Completed  State = "Completed"
+	RolledBack State = "RolledBack"
+	Aborted    State = "Aborted"
+)
+
+// Rollout is one revision's way to the clusters that it changes. Its methods
+// return the next one, and leave it as it is.
+type Rollout struct {
+	Revision int `json:"revision"`
+	Pace
+	MaxInFlight int `json:"maxInFlight"`
+	MaxFailures int `json:"maxFailures,omitempty"`
+	// Clusters are in the order of their turns, and Ends says where each wave ends.
+	Clusters []tree.Cluster `json:"clusters,omitempty"`
+	Ends     []int          `json:"ends,omitempty"`
+
+	State  State  `json:"state"`
+	Reason string `json:"reason,omitempty"`
+	// Wave counts from zero. The first Started clusters have been given the revision.
+	Wave    int `json:"wave"`
+	Started int `json:"started"`
+	// ReadySince is when the wave's soak began.
+	ReadySince time.Time `json:"readySince,omitzero"`
+	// These are the started clusters that are not ready. A promotion makes them Excused.
+	InFlight []tree.Cluster `json:"inFlight,omitempty"`
+	Failed   []tree.Cluster `json:"failed,omitempty"`
+	Skipped  []tree.Cluster `json:"skipped,omitempty"`
+	Excused  []tree.Cluster `json:"excused,omitempty"`
+}
+
+// Active reports whether there is a rollout, and it has not ended.
+func (r *Rollout) Active() bool {
+	return r != nil && r.State != Completed && !r.TakenBack()
+}
+
+// TakenBack reports whether there is a rollout, and its clusters were returned to an earlier revision.
+func (r *Rollout) TakenBack() bool { return r != nil && (r.State == RolledBack || r.State == Aborted) }
+
+// Waves returns the clusters of each wave.
+func (r *Rollout) Waves() (waves [][]tree.Cluster) {
+	begin := 0
+	for _, end := range r.Ends {
+		waves, begin = append(waves, r.Clusters[begin:end]), end
+	}
+	return waves
+}
+
+// Look is what a step decides by.
+type Look struct {
+	Now   time.Time
+	Fleet vitals.Fleet
+	// Unready says for how long each cluster has been so. Step adds Elapsed to it.
+	Unready vitals.Clocks[tree.Cluster]
+	Elapsed time.Duration
+}
+
+// Step judges the started clusters, and starts more if it may.
+func (r Rollout) Step(look Look) Rollout {
+	if !r.Active() || r.State == Paused {
+		return r
+	}
+	proven, failure := r.judge(look)
+	if len(r.Failed) > r.MaxFailures {
+		r.State, r.ReadySince = Halted, time.Time{}
+		r.Reason = fmt.Sprintf("%d of %d started clusters failed, and %d may: %s", len(r.Failed), r.Started, r.MaxFailures, failure)
+		return r
+	}
+	r.State = Progressing
+	last, busy := r.Wave == len(r.Ends)-1, len(r.InFlight) > 0 || r.Started < r.Ends[r.Wave]
+	if !busy && !proven && !last && !r.Manual {
+		r.borrow()
+		busy = true
+	}
+	if busy {
+		r.ReadySince = time.Time{}
+		return r.proceed(look.Fleet)
+	}
+	if r.ReadySince.IsZero() {
+		r.ReadySince = look.Now
+	}
+	switch until := r.ReadySince.Add(r.Soak); {
+	case look.Now.Before(until):
+		r.Reason = fmt.Sprintf("wave %d soaks until %s", r.Wave+1, until.Format(time.RFC3339))
+	case r.Manual && !last:
+		r.State, r.Reason = AwaitingPromotion, fmt.Sprintf("wave %d is through, and waits to be promoted", r.Wave+1)
+	default:
+		return r.pass(look.Fleet)
+	}
+	return r
+}
+
+// judge sorts the started clusters. It reports whether one of them is ready, and the first failure.
+func (r *Rollout) judge(look Look) (proven bool, failure string) {
+	failed, excused := tree.SetOf(r.Failed), tree.SetOf(r.Excused)
+	r.InFlight, r.Failed, r.Skipped, r.Excused = nil, nil, nil, nil
+	for _, c := range r.Clusters[:r.Started] {
+		sign := look.Fleet[c].Sign
+		unready := sign.State == vitals.Pending || sign.State == vitals.Unready
+		switch {
+		case sign.State == vitals.Ready:
+			proven = true
+		case excused[c]:
+			r.Excused = append(r.Excused, c)
+		case sign.State == vitals.Abandoned, sign.State == vitals.Offline && !r.WaitForOffline && !failed[c]:
+			r.Skipped = append(r.Skipped, c)
+		case sign.State == vitals.Failed:
+			r.Failed, failure = append(r.Failed, c), cmp.Or(failure, fmt.Sprintf("cluster %s: %s", c, sign.Reason))
+		case failed[c], unready && look.Unready.Run(c, look.Elapsed) > r.Deadline:
+			r.Failed, failure = append(r.Failed, c), cmp.Or(failure, fmt.Sprintf("cluster %s is not ready within %s: %s", c, r.Deadline, sign.Reason))
+		default:
+			r.InFlight = append(r.InFlight, c)
+		}
+	}
+	return proven, failure
+}
+
+// borrow gives the wave the next one's first cluster, as its own have shown nothing.
+func (r *Rollout) borrow() {
+	r.Ends = slices.Clone(r.Ends)
+	r.Ends[r.Wave]++
+	r.Ends = slices.Compact(r.Ends)
+}
+
+// admit starts as many of the wave's clusters as may join those in flight.
+func (r *Rollout) admit(flying int) {
+	started := min(r.Ends[r.Wave], r.Started+max(0, r.MaxInFlight-flying))
+	r.InFlight, r.Started = slices.Concat(r.InFlight, r.Clusters[r.Started:started]), started
+}
+
+func (r Rollout) proceed(fleet vitals.Fleet) Rollout {
+	r.admit(len(r.InFlight))
+	first := r.InFlight[0]
+	r.Reason = fmt.Sprintf("wave %d waits for cluster %s: %s", r.Wave+1, first, cmp.Or(fleet[first].Reason, "it has just begun"))
+	return r
+}
+
+// pass ends the wave, in which nothing is in flight.
+func (r Rollout) pass(fleet vitals.Fleet) Rollout {
+	r.ReadySince = time.Time{}
+	if r.Wave == len(r.Ends)-1 && r.Started == len(r.Clusters) {
+		r.State, r.Reason = Completed, ""
+		return r
+	}
+	r.State, r.Wave = Progressing, min(r.Wave+1, len(r.Ends)-1)
+	return r.proceed(fleet)
+}
+
+// Promote passes the wave as it is. The clusters that are not ready count for nothing until they are.
+func (r Rollout) Promote() (Rollout, error) {
+	if r.State == Paused {
+		return r, fault.Conflict.Errorf("the rollout is paused: resume it first")
+	}
+	r.Excused, r.InFlight, r.Failed = slices.Concat(r.Excused, r.InFlight, r.Failed), nil, nil
+	return r.pass(nil), nil
+}
+
+// Pause starts no more clusters and judges none, until Resume.
+func (r Rollout) Pause() (Rollout, error) {
+	r.State, r.Reason, r.ReadySince = Paused, fmt.Sprintf("it was paused in wave %d", r.Wave+1), time.Time{}
+	return r, nil
+}
+
+// Resume undoes Pause.
+func (r Rollout) Resume() (Rollout, error) {
+	if r.State != Paused {
+		return r, fault.Conflict.Errorf("the rollout is not paused, but %s", r.State)
+	}
+	r.State, r.Reason = Progressing, "it has just been resumed"
+	return r, nil
+}
+
+// Status is a rollout as the API shows it.
+type Status struct {
+	Revision int    `json:"revision"`
+	State    State  `json:"state"`
+	Reason   string `json:"reason,omitempty"`
+	// Wave counts from 1.
+	Wave  int          `json:"wave"`
+	Waves []WaveStatus `json:"waves"`
+}
+
+// WaveStatus counts the clusters of a wave. Those that are not started are the rest.
+type WaveStatus struct {
+	Size     int `json:"size"`
+	Ready    int `json:"ready"`
+	InFlight int `json:"inFlight"`
+	Failed   int `json:"failed"`
+	// Skipped are offline, or were promoted past.
+	Skipped  int            `json:"skipped"`
+	Clusters []tree.Cluster `json:"clusters,omitempty"`
+}
+
+// Status sums the rollout up, with the clusters' names if asked.
+func (r *Rollout) Status(names bool) *Status {
+	s := &Status{Revision: r.Revision, State: r.State, Reason: r.Reason, Wave: min(r.Wave+1, len(r.Ends)), Waves: []WaveStatus{}}
+	deferred, flying, failed, skipped := tree.SetOf(r.Clusters[r.Started:]), tree.SetOf(r.InFlight), tree.SetOf(r.Failed), tree.SetOf(slices.Concat(r.Skipped, r.Excused))
+	for _, clusters := range r.Waves() {
+		wave := WaveStatus{Size: len(clusters)}
+		if names {
+			wave.Clusters = clusters
+		}
+		for _, c := range clusters {
+			switch {
+			case flying[c]:
+				wave.InFlight++
+			case failed[c]:
+				wave.Failed++
+			case skipped[c]:
+				wave.Skipped++
+			case !deferred[c]:
+				wave.Ready++
+			}
+		}
+		s.Waves = append(s.Waves, wave)
+	}
+	return s
+}

@@ -1,0 +1,145 @@
+package rollout
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+func fleetOf(n int) (clusters []tree.Cluster) {
+	for i := range n {
+		clusters = append(clusters, tree.Cluster{Provider: "p", Name: fmt.Sprint("c", i)})
+	}
+	return clusters
+}
+
+func sizes(texts ...string) (list []intstr.IntOrString) {
+	for _, text := range texts {
+		list = append(list, intstr.Parse(text))
+	}
+	return list
+}
+
+// flight steps a rollout once a minute, and stores it in between.
+type flight struct {
+	Rollout
+	t    *testing.T
+	look Look
+}
+
+func fly(t *testing.T, rules Rules, n int) *flight {
+	return &flight{*New(rules, fleetOf(n)), t, Look{Now: time.Unix(0, 0).UTC(), Unready: vitals.Clocks[tree.Cluster]{}, Elapsed: time.Minute}}
+}
+
+// step takes the states of the first clusters. The rest are ready.
+func (f *flight) step(states ...vitals.State) *flight {
+	f.look.Now, f.look.Fleet = f.look.Now.Add(time.Minute), vitals.Fleet{}
+	for i, state := range states {
+		f.look.Fleet[f.Clusters[i]] = vitals.Cluster{Sign: vitals.Sign{State: state, Reason: "why"}}
+	}
+	stored, err := json.Marshal(f.Step(f.look))
+	require.NoError(f.t, err)
+	f.Rollout = Rollout{}
+	require.NoError(f.t, json.Unmarshal(stored, &f.Rollout))
+	return f
+}
+
+func (f *flight) is(state State, wave, started int) {
+	f.t.Helper()
+	assert.Equal(f.t, fmt.Sprint(state, wave, started), fmt.Sprint(f.State, f.Wave+1, f.Started), f.Reason)
+}
+
+func TestWavesAreCut(t *testing.T) {
+	all := fleetOf(25)
+	assert.Equal(t, []int{1, 4, 25}, New(Rules{Sizes: sizes("1", "10%")}, all).Ends)
+	assert.Equal(t, []int{25}, New(Rules{Sizes: sizes("30", "100%")}, all).Ends)
+	labelled := New(Rules{Labelled: [][]tree.Cluster{{all[9], all[3]}, nil, {all[3], all[4]}}}, all)
+	assert.Equal(t, [][]tree.Cluster{{all[3], all[9]}, {all[4]}}, labelled.Waves()[:2])
+	assert.Equal(t, []int{1, 25}, New(Rules{Labelled: [][]tree.Cluster{nil}, Sizes: sizes("100%")}, all).Ends)
+	assert.False(t, New(Rules{}, nil).Active())
+}
+
+func TestASoakBeginsAgainAndTheLastWaveHasOneToo(t *testing.T) {
+	f := fly(t, Rules{Sizes: sizes("1"), Pace: Pace{Soak: 2 * time.Minute}}, 3)
+	f.step().step().step(vitals.Unready).step().step().is(Progressing, 1, 1)
+	f.step().is(Progressing, 2, 3)
+	f.step().step().is(Progressing, 2, 3)
+	f.step().is(Completed, 2, 3)
+}
+
+func TestOnlyTimeSeenUnreadyCounts(t *testing.T) {
+	f := fly(t, Rules{Sizes: sizes("1"), Pace: Pace{Deadline: 2 * time.Minute, Soak: time.Hour}}, 2)
+	f.step(vitals.Pending).step(vitals.Unseen).step(vitals.Unseen).step(vitals.Unready).step().step(vitals.Unready).is(Progressing, 1, 1)
+	f.step(vitals.Unready).is(Halted, 1, 1)
+	assert.Contains(t, f.Reason, "cluster p+c0 is not ready within 2m0s: why")
+	clear(f.look.Unready) // as in another replica
+	f.step(vitals.Unready).step(vitals.Offline).is(Halted, 1, 1)
+	f.step().is(Progressing, 1, 1)
+}
+
+func TestAWaveThatHasShownNothingTakesOneMoreCluster(t *testing.T) {
+	f := fly(t, Rules{Sizes: sizes("1"), MaxFailures: intstr.FromInt32(1)}, 9)
+	f.step(vitals.Offline).is(Progressing, 1, 2)
+	f.step(vitals.Offline, vitals.Failed).is(Progressing, 1, 3)
+	f.step(vitals.Offline, vitals.Failed, vitals.Failed).is(Halted, 1, 3)
+	f.step(vitals.Offline, vitals.Failed).is(Progressing, 2, 9)
+	assert.Equal(t, []WaveStatus{{Size: 3, Ready: 1, Failed: 1, Skipped: 1}, {Size: 6, InFlight: 6}}, f.Status(false).Waves)
+}
+
+func TestAPromotionKeepsTheLimitOnClustersInFlight(t *testing.T) {
+	f := fly(t, Rules{Sizes: sizes("3"), MaxInFlight: intstr.FromInt32(2)}, 5)
+	promote := func() *flight {
+		var err error
+		f.Rollout, err = f.Promote()
+		require.NoError(t, err)
+		return f
+	}
+	f.step(vitals.Failed, vitals.Unready).is(Halted, 1, 2)
+	promote().step(vitals.Failed, vitals.Unready, vitals.Pending, vitals.Pending).is(Progressing, 2, 4)
+	promote().is(Progressing, 2, 5)
+	promote().is(Completed, 2, 5)
+}
+
+func TestARolloutKeepsItsLimitsAndEnds(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		n, most := 1+random.IntN(30), 1+random.IntN(5)
+		f := fly(t, Rules{
+			Sizes: sizes(fmt.Sprint(1+random.IntN(3)), "30%"), MaxInFlight: intstr.FromInt(most), MaxFailures: intstr.FromInt(random.IntN(2)),
+			Pace: Pace{Deadline: 3 * time.Minute, WaitForOffline: random.IntN(2) == 0},
+		}, n)
+		for range 40 {
+			before, states, unsettled, failed := f.Rollout, make([]vitals.State, f.Started), 0, 0
+			for i := range states {
+				if random.IntN(2*len(states)) == 0 {
+					states[i] = vitals.State(random.IntN(int(vitals.Abandoned)))
+				}
+				if states[i] == vitals.Failed {
+					failed++
+				}
+			}
+			if f.step(states...); !before.Active() || f.Started == before.Started {
+				continue
+			}
+			unsettled = len(f.InFlight) - (f.Started - before.Started)
+			require.LessOrEqual(t, failed, f.MaxFailures, "seed %d", seed)
+			require.LessOrEqual(t, len(f.InFlight), most, "seed %d", seed)
+			require.LessOrEqual(t, f.Started, f.Ends[f.Wave], "seed %d", seed)
+			require.True(t, f.Wave == before.Wave || unsettled == 0, "seed %d", seed)
+		}
+		for range n + len(f.Ends) {
+			f.step()
+		}
+		require.Equal(t, Completed, f.State, "seed %d", seed)
+		require.Equal(t, n, f.Started, "seed %d", seed)
+	}
+}

@@ -1,0 +1,82 @@
+// Package rollout decides when each cluster gets a revision. It is pure: callers
+// bring the time and the clusters' signs, and store the result.
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"emco/src/internal/tree"
+)
+
+// DefaultDeadline is how long a cluster may be unready, unless the rules say.
+const DefaultDeadline = 10 * time.Minute
+
+// Rules are what a policy asks of rollouts. The zero value is one wave without limits.
+type Rules struct {
+	// Labelled has the clusters of each of the first waves, and Sizes cuts up the rest.
+	Labelled [][]tree.Cluster
+	Sizes    []intstr.IntOrString
+	// MaxInFlight is no limit if it is zero.
+	MaxInFlight, MaxFailures intstr.IntOrString
+	Pace
+}
+
+// Pace is the part of the rules that a rollout keeps.
+type Pace struct {
+	Soak     time.Duration `json:"soak,omitempty"`
+	Deadline time.Duration `json:"deadline"`
+	// Manual lets only a promotion pass a wave that another follows.
+	Manual         bool `json:"manual,omitempty"`
+	WaitForOffline bool `json:"waitForOffline,omitempty"`
+	RollBack       bool `json:"rollBack,omitempty"`
+}
+
+// Scale turns a count or a percentage of total, which must be valid, into a count.
+func Scale(amount intstr.IntOrString, total int, roundUp bool) int {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(&amount, total, roundUp)
+	return n
+}
+
+// New cuts the clusters that a revision changes into waves, keeping their order
+// within each, and starts the first.
+func New(rules Rules, clusters []tree.Cluster) *Rollout {
+	total := len(clusters)
+	r := &Rollout{
+		Pace: rules.Pace, State: Progressing,
+		MaxInFlight: cmp.Or(Scale(rules.MaxInFlight, total, true), total), MaxFailures: Scale(rules.MaxFailures, total, false),
+	}
+	r.Deadline = cmp.Or(r.Deadline, DefaultDeadline)
+	add := func(wave []tree.Cluster) {
+		if len(wave) > 0 {
+			r.Clusters = append(r.Clusters, wave...)
+			r.Ends = append(r.Ends, len(r.Clusters))
+		}
+	}
+	rest := slices.Clone(clusters)
+	for _, labelled := range rules.Labelled {
+		has := tree.SetOf(labelled)
+		add(slices.DeleteFunc(slices.Clone(rest), func(c tree.Cluster) bool { return !has[c] }))
+		rest = slices.DeleteFunc(rest, func(c tree.Cluster) bool { return has[c] })
+	}
+	sizes := rules.Sizes
+	if len(rules.Labelled) > 0 && len(r.Ends) == 0 { // a mistyped label must not make the whole fleet the first wave
+		sizes = slices.Concat([]intstr.IntOrString{intstr.FromInt32(1)}, sizes)
+	}
+	for _, size := range sizes {
+		n := min(Scale(size, total, true), len(rest))
+		add(rest[:n])
+		rest = rest[n:]
+	}
+	add(rest)
+	if total == 0 {
+		r.State = Completed
+	} else {
+		r.admit(0)
+		r.Reason = "the first wave has just begun"
+	}
+	return r
+}

@@ -1,0 +1,75 @@
+// Package vitals is how a deployment is doing on its clusters, in the terms that
+// rollouts and rebalances decide by.
+package vitals
+
+import (
+	"time"
+
+	"emco/src/internal/tree"
+)
+
+// State is how a cluster, or an app on it, is doing. Each is worse than the one before.
+type State int
+
+// The states.
+const (
+	Ready   State = iota
+	Unseen        // nothing is known just now, for or against it
+	Pending       // it is being delivered
+	Unready       // it has been delivered, and is not ready
+	Failed        // the cluster has refused an object, or a hook has failed
+	Offline
+	Abandoned
+)
+
+// Sign is a state, with the reason unless it is Ready.
+type Sign struct {
+	State  State
+	Reason string
+}
+
+// Worse returns the worse of two signs, or the first.
+func (s Sign) Worse(other Sign) Sign {
+	if other.State > s.State {
+		return other
+	}
+	return s
+}
+
+// Cluster is the worst sign on a cluster, and that of each app. Without Apps, it holds for all.
+type Cluster struct {
+	Sign
+	Apps map[string]Sign
+}
+
+// Of returns the sign of one app.
+func (c Cluster) Of(app string) Sign {
+	if len(c.Apps) == 0 {
+		return c.Sign
+	}
+	return c.Apps[app]
+}
+
+// Fleet has the clusters that are not Ready.
+type Fleet map[tree.Cluster]Cluster
+
+// Clocks add up how long troubles have been seen. They are not stored: time in
+// which nobody looked counts against no cluster.
+type Clocks[K comparable] map[K]time.Duration
+
+// Run adds the time since the last look to a trouble that was seen before, and returns the sum.
+func (c Clocks[K]) Run(key K, elapsed time.Duration) time.Duration {
+	if _, seen := c[key]; !seen {
+		elapsed = 0
+	}
+	c[key] += elapsed
+	return c[key]
+}
+
+// Unwind takes time off a trouble that is not seen now. So a pod that is ready for a
+// moment between crashes does not begin anew.
+func (c Clocks[K]) Unwind(key K, elapsed time.Duration) {
+	if c[key] -= elapsed; c[key] <= 0 {
+		delete(c, key)
+	}
+}

@@ -1,0 +1,274 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/policy"
+	"emco/src/internal/rebalance"
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+// alternatives is how often a rebalance turns to other clusters when those it chose cannot take the app.
+const alternatives = 4
+
+// mover works out one rebalance. Of the group's intents it reads only the wanted revision's copies.
+type mover struct {
+	*Service
+	name    tree.Group
+	l       *deployment.Lifecycle
+	plugins policy.Policy
+	limits  rebalance.Limits
+	apps    []rebalance.App
+
+	balance rebalance.Balance
+	// unhealthy are the clusters that look dead, and unreachable says why of those that do not answer.
+	unhealthy   map[tree.Cluster]bool
+	unreachable map[tree.Cluster]string
+
+	// The rest belongs to a run.
+	in      inputs
+	matched map[string]candidates
+	// refused are the additions that cannot be built, and that another cluster may take.
+	refused   map[rebalance.Placement]string
+	obstacles rebalance.Obstacles
+	// stuck says why apps stay where they are.
+	stuck map[string]string
+	// overtaken is set if the group changed meanwhile, so that nothing was done.
+	overtaken bool
+}
+
+func (s *Service) newMover(ctx context.Context, l *deployment.Lifecycle, live policy.Policy) (*mover, error) {
+	wanted, err := s.outlineOf(ctx, l.Wanted())
+	if err != nil {
+		return nil, err
+	}
+	frozen, err := pluginsOf(wanted.policy)
+	m := &mover{Service: s, name: tree.GroupOf(l.Owner), l: l, plugins: live.ForRebalance(frozen), limits: live.Limits()}
+	for _, app := range wanted.apps {
+		if triggers, moves := m.plugins.Triggers(app); moves {
+			m.apps = append(m.apps, rebalance.App{Name: app, Triggers: triggers, Hosts: wanted.hosts[app]})
+		}
+	}
+	return m, err
+}
+
+func (m *mover) observe(fleet vitals.Fleet, clocks vitals.Clocks[rebalance.Trouble], elapsed time.Duration) {
+	m.balance = m.l.Run.Balance.Observe(m.apps, rebalance.Look{Now: time.Now().UTC(), Fleet: fleet, Clocks: clocks, Elapsed: elapsed})
+	m.unhealthy, m.unreachable = m.balance.Unhealthy(m.apps, fleet), map[tree.Cluster]string{}
+	for cluster, c := range fleet {
+		if c.State == vitals.Offline {
+			m.unreachable[cluster] = c.Reason
+		}
+	}
+}
+
+// remember stores the balance, unless a revision has come in between.
+func (m *mover) remember(ctx context.Context) error {
+	if alike(m.balance, m.l.Run.Balance) {
+		return nil
+	}
+	return m.deployments.Steer(ctx, m.l, func(l *deployment.Lifecycle) { l.Run.Balance = m.balance })
+}
+
+// run makes the moves that are due, unless it is dry, and returns all. What keeps
+// it from working them out or from making them is the outlook's reason.
+func (m *mover) run(ctx context.Context, dry bool) (rebalance.Outlook, error) {
+	ctx, _ = fault.CollectWarnings(ctx) // an update has given them
+	if dry {
+		ctx = asDryRun(ctx)
+	}
+	outlook, next, err := m.prepare(ctx)
+	if m.balance.Outlook = outlook; err == nil && next != nil && !dry {
+		err = m.commitMoves(ctx, outlook, next)
+	} else if next != nil && m.limits.DryRun {
+		m.balance.Reason = "the policy asks for a dry run, so only a request to rebalance makes these moves"
+	}
+	if ctx.Err() != nil {
+		return outlook, err
+	}
+	if err != nil {
+		outlook = rebalance.Outlook{Reason: "nothing is moved: " + err.Error()}
+		m.balance.Outlook = outlook
+	}
+	return outlook, nil
+}
+
+var errOvertaken = errors.New("the group has changed")
+
+func (m *mover) commitMoves(ctx context.Context, outlook rebalance.Outlook, next *moved) error {
+	balance, due := m.balance.Made(outlook, m.limits, time.Now().UTC()), rebalance.Due(outlook.Moves)
+	next.course = on(deployment.Course{Balance: &balance, Waits: next.waits})
+	next.place.Cause, next.place.Description = "rebalance", due[0].String()
+	if len(due) > 1 {
+		next.place.Description += fmt.Sprintf(", and %d more moves", len(due)-1)
+	}
+	// The first removal, made or not, says why.
+	if i := slices.IndexFunc(outlook.Moves, func(move rebalance.Move) bool { return move.Reason != "" }); i >= 0 {
+		next.place.Reason = fmt.Sprintf("cluster %s: %s", outlook.Moves[i].Cluster, outlook.Moves[i].Reason)
+	}
+	_, err := m.deploy(ctx, m.l.Owner, func(l *deployment.Lifecycle) error {
+		if mayRebalance(l) != nil || l.Run.ID != m.l.Run.ID || l.Run.Generation != m.l.Run.Generation {
+			return errOvertaken
+		}
+		return nil
+	}, func(context.Context, *deployment.Lifecycle) (*made, error) { return next.made, nil })
+	if m.overtaken = errors.Is(err, errOvertaken); m.overtaken {
+		return nil
+	}
+	if err == nil {
+		m.balance = balance
+	}
+	return err
+}
+
+// prepare returns all moves, and the revision that makes the due ones, if there are any.
+func (m *mover) prepare(ctx context.Context) (outlook rebalance.Outlook, next *moved, err error) {
+	m.refused, m.stuck = map[rebalance.Placement]string{}, map[string]string{}
+	m.obstacles = rebalance.Obstacles{Held: map[rebalance.Placement]string{}, After: map[rebalance.Placement][]rebalance.Placement{}}
+	if m.in, err = m.inputsOf(ctx, m.l.Wanted()); err != nil {
+		return outlook, nil, err
+	}
+	if err := m.match(ctx); err != nil {
+		return outlook, nil, err
+	}
+	if outlook, err = m.plan(ctx); err != nil || len(outlook.Moves) == 0 {
+		return outlook, nil, err
+	}
+	if refusal := m.probe(ctx); refusal != "" {
+		return rebalance.Outlook{Reason: refusal}, nil, nil
+	}
+	// Each round finds an obstacle that was not known, or is the last.
+	for round := 0; ; round++ {
+		if outlook, err = m.plan(ctx); err != nil || len(rebalance.Due(outlook.Moves)) == 0 {
+			return outlook, nil, err
+		}
+		refused, obstructed := map[rebalance.Placement]string{}, false
+		if next, err = m.attempt(ctx, rebalance.Due(outlook.Moves), refused); err == nil && len(refused) == 0 {
+			obstructed, err = m.screen(ctx, next, outlook.Moves)
+		}
+		if err != nil || (len(refused) == 0 && !obstructed) {
+			return outlook, next, err
+		}
+		if maps.Copy(m.obstacles.Held, refused); round < alternatives {
+			maps.Copy(m.refused, refused)
+		}
+	}
+}
+
+// match finds each app's candidates: by the present labels, or as they were at the last update.
+func (m *mover) match(ctx context.Context) error {
+	reach, err := m.clouds.Reach(ctx, tree.Cloud{Project: m.name.Project, Name: m.in.Cloud})
+	if err != nil {
+		return err
+	}
+	e := expander{labels: m.fleet, cloud: m.in.Cloud, members: tree.SetOf(reach.Clusters), lenient: true}
+	for cluster := range m.l.Run.Abandoned {
+		delete(e.members, cluster)
+	}
+	m.matched = map[string]candidates{}
+	var following []candidates
+	for _, app := range m.apps {
+		frozen := m.in.app(app.Name)
+		c := frozen.candidates()
+		if app.Labels {
+			c, err = e.candidates(ctx, app.Name, frozen.Placement)
+		} else {
+			err = c.filter(ctx, "the logical cloud", func(cluster tree.Cluster) bool { return e.members[cluster] })
+		}
+		switch {
+		case fault.Invalid.Is(err):
+			m.stuck[app.Name] = err.Error()
+		case err != nil:
+			return err
+		case app.Labels:
+			following = append(following, c)
+		default:
+			m.matched[app.Name] = c
+		}
+	}
+	if len(following) == 0 {
+		return nil
+	}
+	err = m.filterByWebhooks(ctx, m.name, m.in, following)
+	for _, c := range following {
+		m.matched[c.App] = c
+	}
+	return err
+}
+
+// clusters returns all that have, or may get, an app that may be moved.
+func (m *mover) clusters() (clusters []tree.Cluster) {
+	for _, app := range m.apps {
+		clusters = slices.Concat(clusters, app.Hosts, m.matched[app.Name].all())
+	}
+	return tree.Sorted(clusters)
+}
+
+// probe asks the spare clusters whether they answer, and says why nothing may be moved, if so.
+func (m *mover) probe(ctx context.Context) string {
+	all, watched := m.clusters(), tree.SetOf(m.in.clusters())
+	spares := slices.DeleteFunc(slices.Clone(all), func(cluster tree.Cluster) bool { return watched[cluster] })
+	for cluster, facts := range newAsker(ctx, m.deployments, spares, m.in.Tenant).facts() {
+		if facts.unreachable != "" {
+			m.unreachable[cluster] = facts.unreachable
+		}
+	}
+	dead := slices.DeleteFunc(slices.Clone(all), func(cluster tree.Cluster) bool { return !m.unhealthy[cluster] && m.unreachable[cluster] == "" })
+	return m.limits.Refusal(len(dead), len(all))
+}
+
+// plan chooses each app's clusters, and returns the moves that lead there.
+func (m *mover) plan(ctx context.Context) (outlook rebalance.Outlook, err error) {
+	var goals []rebalance.Goal
+	var reasons []string
+	for _, app := range m.apps {
+		goal, stuck := rebalance.Goal{}, m.stuck[app.Name]
+		if stuck == "" {
+			if goal, err = m.goal(ctx, app); fault.Invalid.Is(err) {
+				stuck = err.Error()
+			} else if err != nil {
+				return outlook, err
+			}
+		}
+		if stuck != "" {
+			reasons = append(reasons, stuck+", so it stays where it is")
+		} else {
+			goals = append(goals, goal)
+		}
+	}
+	gone := tree.SetOf(slices.Collect(maps.Keys(m.l.Run.Abandoned)))
+	moves := m.balance.Plan(goals, m.obstacles, m.limits, len(m.in.clusters()), gone, time.Now().UTC())
+	return rebalance.Outlook{Moves: moves, Reason: strings.Join(reasons, "; ")}, nil
+}
+
+func (m *mover) goal(ctx context.Context, app rebalance.App) (rebalance.Goal, error) {
+	matched, hosts := m.matched[app.Name], tree.SetOf(app.Hosts)
+	choice := &policy.Choice{
+		App: app.Name, Fixed: matched.Fixed, Sets: matched.Sets, Hosts: app.Hosts, Networks: m.in.app(app.Name).Networks,
+		Ailing: m.balance.AilingOf(app.Name), Rebalancing: true,
+	}
+	all := matched.all()
+	for _, cluster := range all {
+		if reason := cmp.Or(m.refused[rebalance.Placement{App: app.Name, Cluster: cluster}], m.unreachable[cluster]); reason != "" && !hosts[cluster] {
+			choice.Avoid(cluster, reason)
+		}
+	}
+	wants, err := m.plugins.Choose(ctx, m.fleet, choice)
+	matches := tree.SetOf(all)
+	return rebalance.Goal{App: app.Name, Hosts: app.Hosts, Wants: wants, Against: func(cluster tree.Cluster) string {
+		if !matches[cluster] {
+			return "it no longer matches the app's placement"
+		}
+		return cmp.Or(choice.Against(cluster), "the policy has chosen another cluster")
+	}}, err
+}

@@ -1,0 +1,238 @@
+package orchestrator
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/rebalance"
+	"emco/src/internal/rollout"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+const (
+	// scanEvery is how often the store is asked which groups need a pilot, and how
+	// often one looks at a rollout or a move at the least.
+	scanEvery = 500 * time.Millisecond
+	// lookEvery is the same for a group at rest.
+	lookEvery = 5 * time.Second
+	// stepTimeout bounds one look and what follows from it.
+	stepTimeout = 5 * time.Minute
+)
+
+// runPilots gives each group with a rollout or a rebalancing policy a pilot, until ctx ends.
+func (s *Service) runPilots(ctx context.Context) {
+	var work sync.WaitGroup
+	defer work.Wait()
+	pilots, finished := map[store.Key]*pilot{}, make(chan store.Key)
+	var heard int64
+	scan := time.NewTicker(scanEvery)
+	defer scan.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case group := <-finished:
+			delete(pilots, group)
+			continue
+		case <-scan.C:
+		}
+		// The courier reports an outage of the store.
+		rolling, _ := s.deployments.Rolling(ctx)
+		watched, _ := s.rebalancedGroups(ctx)
+		news := false
+		if len(watched) > 0 {
+			if changes, err := s.db.PlacementChanges(ctx); err == nil {
+				news, heard = changes != heard, changes
+			}
+		}
+		for i, group := range append(rolling, watched...) {
+			p := pilots[group]
+			if p == nil {
+				p = &pilot{Service: s, group: group, wake: make(chan struct{}, 1), news: make(chan struct{}, 1), troubles: vitals.Clocks[rebalance.Trouble]{}}
+				pilots[group] = p
+				work.Go(func() {
+					p.fly(ctx)
+					select {
+					case finished <- group:
+					case <-ctx.Done():
+					}
+				})
+			} else if i < len(rolling) {
+				nudge(p.wake)
+			} else if news {
+				nudge(p.news)
+			}
+		}
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// pilot steers one group. All that it decides is stored by compare-and-swap, so each
+// replica may have one, and a restart loses only its clocks.
+type pilot struct {
+	*Service
+	group store.Key
+	// wake asks for a look, and news for a rebalance too.
+	wake, news chan struct{}
+
+	// seen is when the clusters were last seen, if they were at the last look.
+	seen time.Time
+	// unready are the clocks of the rollout of instance.
+	instance string
+	unready  vitals.Clocks[tree.Cluster]
+	troubles vitals.Clocks[rebalance.Trouble]
+	// The last rebalance was at balanced, in a situation that basis sums up.
+	balanced time.Time
+	basis    string
+}
+
+func (p *pilot) fly(ctx context.Context) {
+	for complained := false; ; {
+		step, cancel := context.WithTimeout(ctx, stepTimeout)
+		pause, err := p.look(step)
+		cancel()
+		if err != nil {
+			if pause = lookEvery; !complained && ctx.Err() == nil {
+				slog.Warn("cannot follow a group's policy, and will keep trying", "group", p.group, "error", err)
+			}
+		}
+		if complained = err != nil; pause == 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.wake:
+		case <-p.news:
+			p.basis = ""
+		case <-time.After(pause):
+		}
+	}
+}
+
+// look takes one step, and returns the pause before the next, or zero if there is to be none.
+func (p *pilot) look(ctx context.Context) (pause time.Duration, err error) {
+	since := p.seen
+	p.seen = time.Time{}
+	l, err := p.deployments.Peek(ctx, p.group)
+	if err != nil {
+		return 0, err
+	}
+	if l.Rolling() {
+		return p.roll(ctx, l, since)
+	}
+	document, err := p.policyOf(ctx, p.group)
+	if err != nil {
+		return 0, err
+	}
+	plugins, err := pluginsOf(document)
+	switch {
+	case err != nil || !plugins.Rebalances():
+		return 0, err
+	case !l.Live() || l.Run.Stopped:
+		return min(lookEvery, plugins.Limits().Interval), nil
+	}
+	m, err := p.newMover(ctx, l, plugins)
+	if err != nil {
+		return 0, err
+	}
+	return p.balance(ctx, m, since)
+}
+
+// see returns the clusters' signs with the time since the last look, or false if rsync cannot give them just now.
+func (p *pilot) see(ctx context.Context, l *deployment.Lifecycle, since time.Time) (fleet vitals.Fleet, elapsed time.Duration, ok bool) {
+	fleet, err := p.deployments.Vitals(ctx, l)
+	if err != nil { // status says why
+		return nil, 0, false
+	}
+	if p.seen = time.Now(); !since.IsZero() {
+		elapsed = min(p.seen.Sub(since), 2*lookEvery)
+	}
+	return fleet, elapsed, true
+}
+
+func (p *pilot) roll(ctx context.Context, l *deployment.Lifecycle, since time.Time) (time.Duration, error) {
+	before, instance := *l.Run.Rollout, l.Current().Instance
+	if before.State == rollout.Paused {
+		return lookEvery, nil
+	}
+	if p.instance != instance {
+		p.instance, p.unready = instance, vitals.Clocks[tree.Cluster]{}
+	}
+	// A look costs in proportion to the clusters.
+	pause := 100*time.Millisecond + time.Duration(len(before.Clusters))*100*time.Microsecond
+	fleet, elapsed, ok := p.see(ctx, l, since)
+	if !ok {
+		return pause, nil
+	}
+	next := before.Step(rollout.Look{Now: time.Now().UTC(), Fleet: fleet, Unready: p.unready, Elapsed: elapsed})
+	if next.State == rollout.Halted && next.RollBack {
+		err := p.takeBack(ctx, p.group, func(now *deployment.Lifecycle) error {
+			if !now.Rolling() || now.Current().Instance != instance || !alike(*now.Run.Rollout, before) {
+				return fault.Conflict.Errorf("the rollout has changed")
+			}
+			return nil
+		}, func(rollout.Rollout) rollout.Rollout {
+			ended := next
+			ended.State = rollout.RolledBack
+			return ended
+		})
+		if err == nil {
+			return pause, nil
+		}
+		next.Reason += "; it cannot be rolled back: " + err.Error()
+	}
+	if len(next.InFlight) == 0 || next.State != rollout.Progressing {
+		pause = scanEvery
+	}
+	if alike(next, before) {
+		return pause, nil
+	}
+	return pause, p.deployments.Steer(ctx, l, func(now *deployment.Lifecycle) {
+		if alike(*now.Run.Rollout, before) {
+			now.Advance(next)
+		}
+	})
+}
+
+func (p *pilot) balance(ctx context.Context, m *mover, since time.Time) (time.Duration, error) {
+	fleet, elapsed, ok := p.see(ctx, m.l, since)
+	if !ok {
+		return scanEvery, nil
+	}
+	m.observe(fleet, p.troubles, elapsed)
+	basis := fmt.Sprint(m.l.Wanted(), m.balance.Ailing, m.balance.Arriving, len(m.l.Run.Waits), len(m.unhealthy))
+	if basis != p.basis || time.Since(p.balanced) >= m.limits.Interval {
+		p.basis = "" // a failure is tried again at the next look
+		if _, err := m.run(ctx, m.limits.DryRun); err != nil {
+			return 0, err
+		}
+		p.basis, p.balanced = basis, time.Now()
+	}
+	if err := m.remember(ctx); err != nil || len(m.balance.Arriving) > 0 {
+		return scanEvery, err
+	}
+	return min(lookEvery, m.limits.Interval), nil
+}
+
+// alike reports whether two values would be stored alike.
+func alike[T rollout.Rollout | rebalance.Balance](a, b T) bool {
+	first, _ := json.Marshal(a) // both are plain data
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}

@@ -1,0 +1,139 @@
+package orchestrator
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/openapi"
+	"emco/src/internal/rebalance"
+	"emco/src/internal/resource"
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+func (s *Service) declareRebalance(routes resource.Routes) {
+	routes.Action(http.MethodPost, tree.GroupPath, "rebalance", s.rebalanceNow).With(openapi.Query("dryRun", "true only lists the moves")).
+		Does("Make the moves that the policy asks for and allows now").Answers(http.StatusOK, openapi.ShapeOf[rebalance.Outlook]())
+	routes.Action(http.MethodPost, tree.GroupPath, "release", s.releaseCluster).Takes(openapi.ShapeOf[request[releaseSpec]]()).
+		Does("Say that a cluster has let go of the addresses that another waits for").Answers(http.StatusAccepted)
+}
+
+func (s *Service) rebalanceNow(r *resource.Request) (*resource.Reply, error) {
+	dry, err := r.Flag("dryRun", false)
+	if err != nil {
+		return nil, err
+	}
+	document, err := s.policyOf(r.Context(), r.Key)
+	if err != nil {
+		return nil, err
+	}
+	plugins, err := pluginsOf(document)
+	if err != nil {
+		return nil, err
+	}
+	if !plugins.Rebalances() {
+		return nil, fault.Conflict.Errorf("group %q has no policy with a plugin that moves apps", r.Key.Name())
+	}
+	var outlook rebalance.Outlook
+	err = fault.Await(r.Context(), func() error {
+		ctx := r.Context()
+		l, err := s.loadFor(ctx, r.Key, mayRebalance)
+		if err != nil {
+			return err
+		}
+		m, err := s.newMover(ctx, l, plugins)
+		if err != nil {
+			return err
+		}
+		fleet, err := s.deployments.Vitals(ctx, l)
+		if err != nil {
+			return fault.Unfinished.Errorf("%w", err)
+		}
+		m.observe(fleet, vitals.Clocks[rebalance.Trouble]{}, 0)
+		if outlook, err = m.run(ctx, dry); err == nil && m.overtaken {
+			return fault.Unfinished.Errorf("the group keeps changing")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusOK, outlook)
+}
+
+func mayRebalance(l *deployment.Lifecycle) error {
+	switch {
+	case !l.Live():
+		return wrongState(l, "instantiate it first")
+	case l.Run.Stopped:
+		return wrongState(l, "update it first")
+	case l.Rolling():
+		return fault.Conflict.Errorf("nothing is moved during a rollout, and that of revision %d is %s", l.Run.Rollout.Revision, l.Run.Rollout.State)
+	}
+	return nil
+}
+
+type releaseSpec struct {
+	Cluster string `json:"cluster"`
+}
+
+func (s *Service) releaseCluster(r *resource.Request) (*resource.Reply, error) {
+	body, err := readRequest[releaseSpec](r)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := tree.ParseCluster(body.Spec.Cluster)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("spec.cluster: %w", err)
+	}
+	return s.transition(func(_ context.Context, l *deployment.Lifecycle) error {
+		if !l.Live() || !l.Release(cluster) {
+			return fault.Conflict.Errorf("no cluster of group %q waits for %s to let go of an address", r.Key.Name(), cluster)
+		}
+		return nil
+	})(r)
+}
+
+// rebalanceStatus is what status says of the moves that remain.
+type rebalanceStatus struct {
+	rebalance.Outlook
+	Ailing   []rebalance.Ailment   `json:"ailing,omitempty"`
+	Arriving []rebalance.Placement `json:"arriving,omitempty"`
+	Waits    []addressWait         `json:"waits,omitempty"`
+}
+
+type addressWait struct {
+	Cluster tree.Cluster `json:"cluster"`
+	For     tree.Cluster `json:"for"`
+	Address string       `json:"address"`
+}
+
+// rebalanceStatusOf returns nil if there is nothing to say. show lets a reason through, or hides it.
+func (s *Service) rebalanceStatusOf(ctx context.Context, l *deployment.Lifecycle, show func(string) string) (*rebalanceStatus, error) {
+	status, b := &rebalanceStatus{}, l.Run.Balance
+	if len(b.Moves)+len(b.Ailing)+len(b.Arriving)+len(b.Reason) > 0 {
+		document, err := s.policyOf(ctx, l.Owner)
+		if err != nil {
+			return nil, err
+		}
+		if plugins, err := pluginsOf(document); err == nil && plugins.Rebalances() { // else nobody keeps it up
+			status.Moves, status.Reason, status.Ailing, status.Arriving = slices.Clone(b.Moves), show(b.Reason), slices.Clone(b.Ailing), b.Arriving
+		}
+	}
+	for i, m := range status.Moves {
+		status.Moves[i].Reason, status.Moves[i].Waits = show(m.Reason), show(m.Waits)
+	}
+	for i, a := range status.Ailing {
+		status.Ailing[i].Reason = show(a.Reason)
+	}
+	for _, w := range l.Run.Waits {
+		status.Waits = append(status.Waits, addressWait{w.Cluster, tree.ClusterOf(w.For), w.Address.String()})
+	}
+	if len(status.Moves)+len(status.Ailing)+len(status.Arriving)+len(status.Reason)+len(status.Waits) == 0 {
+		return nil, nil
+	}
+	return status, nil
+}

@@ -1,0 +1,120 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
+	"emco/src/internal/resource"
+	"emco/src/internal/rollout"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+)
+
+func (s *Service) declareWaves(routes resource.Routes) {
+	for _, control := range []struct {
+		name, does string
+		change     func(rollout.Rollout) (rollout.Rollout, error)
+	}{
+		{"pause", "Start no more clusters of the rollout", rollout.Rollout.Pause},
+		{"resume", "Go on with a paused rollout", rollout.Rollout.Resume},
+		{"promote", "Pass the rollout's present wave", rollout.Rollout.Promote},
+	} {
+		routes.Action(http.MethodPost, tree.GroupPath, control.name, s.transition(func(_ context.Context, l *deployment.Lifecycle) error {
+			if err := mayControl(l); err != nil {
+				return err
+			}
+			next, err := control.change(*l.Run.Rollout)
+			l.Advance(next)
+			return err
+		})).Does(control.does).Answers(http.StatusAccepted)
+	}
+	routes.Action(http.MethodPost, tree.GroupPath, "abort", s.abort).
+		Does("End the rollout, and return to the last good revision").Answers(http.StatusAccepted)
+}
+
+func mayControl(l *deployment.Lifecycle) error {
+	switch {
+	case l.Rolling():
+		return nil
+	case l.Live() && !l.Run.Stopped && l.Run.Rollout != nil:
+		return fault.Conflict.Errorf("group %q has no rollout under way: that of revision %d is %s", l.Owner.Name(), l.Run.Rollout.Revision, l.Run.Rollout.State)
+	}
+	return wrongState(l, "it has no rollout under way")
+}
+
+// rolloutOf returns the rollout that a revision would have after l, if its policy asks for one.
+func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *made) (*rollout.Rollout, error) {
+	p, err := pluginsOf(m.inputs.Policy)
+	if err != nil || p.Empty() {
+		return nil, err
+	}
+	standing, err := s.deployments.Standing(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	// Those that have an unproven revision go first, or each new update would put it on further ones.
+	var touched, changed, dropped []tree.Cluster
+	if l.Live() && l.Run.Rollout.Active() {
+		touched = l.Run.Rollout.Clusters[:l.Run.Rollout.Started]
+	}
+	first := tree.SetOf(touched)
+	for _, target := range m.Content.Targets {
+		if old, _ := standing.Target(target.Cluster); !first[target.Cluster] && (target.Waiting != nil || old != target) {
+			changed = append(changed, target.Cluster)
+		}
+	}
+	gone := func(cluster tree.Cluster) bool {
+		_, placed := m.Content.Target(cluster)
+		return !placed
+	}
+	for _, old := range standing.Targets {
+		if gone(old.Cluster) {
+			dropped = append(dropped, old.Cluster)
+		}
+	}
+	return p.Rollout(ctx, s.fleet, slices.Concat(slices.DeleteFunc(slices.Clone(touched), gone), changed, dropped))
+}
+
+// inWaves is the course of a revision that is made from the intents.
+func (s *Service) inWaves(ctx context.Context, l *deployment.Lifecycle, m *made) (course deployment.Course, err error) {
+	if course.Rollout, err = s.rolloutOf(ctx, l, m); course.Rollout != nil {
+		course.Proven = s.deployments.Delivered(ctx, l)
+	}
+	return course, err
+}
+
+func (s *Service) abort(r *resource.Request) (*resource.Reply, error) {
+	return resource.Empty(http.StatusAccepted, s.takeBack(r.Context(), r.Key, mayControl, func(ended rollout.Rollout) rollout.Rollout {
+		ended.State, ended.Reason = rollout.Aborted, fmt.Sprintf("it was aborted in wave %d, when it was %s", ended.Wave+1, ended.State)
+		return ended
+	}))
+}
+
+// takeBack ends a rollout as end says, and wants the last good revision on all clusters.
+func (s *Service) takeBack(ctx context.Context, group store.Key, allowed func(*deployment.Lifecycle) error, end func(rollout.Rollout) rollout.Rollout) error {
+	_, err := s.deploy(ctx, group, allowed, func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
+		good, known := l.Good()
+		if !known {
+			return nil, fault.Conflict.Errorf("there is no good revision to return to: update or terminate the group")
+		}
+		ended, to := end(*l.Run.Rollout), strconv.Itoa(good.Number)
+		if good.Series != l.Current().Series {
+			to = "before the migration"
+		}
+		if good.Cause = "automatic rollback to " + to; ended.State == rollout.Aborted {
+			good.Cause = "abort, and rollback to " + to
+		}
+		good.Description, good.Reason = "", fmt.Sprintf("revision %d: %s", ended.Revision, ended.Reason)
+		m, err := s.restore(ctx, l, good)
+		if err == nil {
+			m.course = on(deployment.Course{Rollout: &ended})
+		}
+		return m, err
+	})
+	return err
+}

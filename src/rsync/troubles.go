@@ -1,0 +1,47 @@
+package rsync
+
+import (
+	"context"
+	"slices"
+
+	"emco/src/internal/rsyncpb"
+)
+
+// troubles returns nil for a unit that is done, ready and in contact. Otherwise it
+// gives, for each app and state, the first object that is not as it should be.
+func (e *engine) troubles(ctx context.Context, w want, u unitView) (*rsyncpb.ClusterReport, error) {
+	if u.done && e.unseen(u) == nil {
+		t, err := e.count(ctx, &u, true, map[[2]goal]*tally{})
+		if err != nil || t.unready() == 0 {
+			return nil, err
+		}
+	}
+	report := &rsyncpb.ClusterReport{Cluster: u.cluster.String(), Done: u.done}
+	if err := e.describe(ctx, report, w, u, true); err != nil {
+		return nil, err
+	}
+	report.Installed, report.Drifted = nil, nil
+	// An object that has a reason says more than one that waits behind it.
+	slices.SortStableFunc(report.Objects, func(a, b *rsyncpb.ObjectReport) int { return min(1, len(b.GetReason())) - min(1, len(a.GetReason())) })
+	report.Objects = firstOfEach(report.GetObjects(), rsyncpb.ObjectReport_STATE_KEPT, rsyncpb.ObjectReport_STATE_PATCHED)
+	report.Sightings = firstOfEach(report.GetSightings(), rsyncpb.Sighting_STATE_READY)
+	return report, nil
+}
+
+// firstOfEach keeps one item for each app and state, and none in the states that are fine.
+func firstOfEach[S comparable, T interface {
+	GetObject() *rsyncpb.Object
+	GetState() S
+}](items []T, fine ...S) []T {
+	type kind struct {
+		app   string
+		state S
+	}
+	seen := map[kind]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		k := kind{item.GetObject().GetApp(), item.GetState()}
+		again := seen[k]
+		seen[k] = true
+		return again || slices.Contains(fine, k.state)
+	})
+}
