@@ -17,8 +17,9 @@ install: build
 	install bin/emco bin/emcoctl '$(DESTDIR)$(BINDIR)'
 	@echo 'Installed emco and emcoctl in $(DESTDIR)$(BINDIR)'
 
+# With STAY=1 it leaves the firewall running, and prints the console's address.
 demo: build kud
-	kud/demo
+	kud/demo $(if $(STAY),--stay)
 
 # For example: make bench ARGS='fleet --clusters 100 --runs 1'
 bench:
@@ -27,7 +28,7 @@ bench:
 
 # The programs are installed first, so that no test waits for a download.
 test: kud
-	@for program in kube-apiserver kube-controller-manager etcd mongod clickhouse-server helm kubectl; do bin/kud which $$program || exit; done
+	@for program in kube-apiserver kube-controller-manager etcd mongod clickhouse-server chromium helm kubectl; do bin/kud which $$program || exit; done
 	go test -count=1 -timeout 15m ./...
 
 # The long robustness test. SEED=0 draws a seed, and the test prints it.

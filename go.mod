@@ -44,6 +44,11 @@ require github.com/go-json-experiment/json v1.27.2
 require github.com/evanphx/json-patch/v5 v5.9.11
 
 require (
+	github.com/chromedp/cdproto v0.161.4 // indirect
+	github.com/chromedp/chromedp v0.24.8 // indirect
+)
+
+require (
 	dario.cat/mergo v1.0.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect
 	github.com/Masterminds/goutils v1.1.1 // indirect

@@ -12,6 +12,8 @@ type program struct {
 	condaSpec string
 	// debian is set for programs that conda-forge lacks and that Debian packages under their own name.
 	debian bool
+	// unpacked is the shell's way to start it from an unpacked package at $root, if not by its name.
+	unpacked string
 	// released is set for programs that the Kubernetes project offers for download.
 	released bool
 	// version, if set, must match what "PROGRAM version" prints for a copy on PATH to be used.
@@ -30,6 +32,12 @@ var catalog = map[string]program{
 		condaSpec: "kubernetes-server=" + kubernetesMinor,
 		released:  true,
 		advice:    "kube-controller-manager of Kubernetes " + kubernetesMinor,
+	},
+	"chromium": {
+		debian: true,
+		// Debian's wrapper and the fonts' configuration name the system's folders.
+		unpacked: `/usr/bin/env FONTCONFIG_PATH="$root/etc/fonts" XDG_DATA_HOME="$root/usr/share" "$root/usr/lib/chromium/chromium"`,
+		advice:   "Chromium or Chrome, under the name chromium,",
 	},
 	"clickhouse-server": {
 		debian: true,

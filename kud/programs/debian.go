@@ -2,6 +2,7 @@ package programs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,7 @@ func (s debianSource) install(ctx context.Context, lock *os.File, progress io.Wr
 		}
 	}
 	partial := filepath.Join(work, "launcher")
-	if err := os.WriteFile(partial, fmt.Appendf(nil, launcherScript, s.name), 0o755); err != nil {
+	if err := os.WriteFile(partial, fmt.Appendf(nil, launcherScript, cmp.Or(catalog[s.name].unpacked, s.name)), 0o755); err != nil {
 		return err
 	}
 	return os.Rename(partial, s.launcher())

@@ -154,7 +154,7 @@ func TestTheErrorSaysWhatToInstall(t *testing.T) {
 	for name, want := range map[string]string{
 		"mongod":  "Put mongod of MongoDB 8.0 on PATH, or install micromamba",
 		"kubectl": "404 Not Found",
-		"emacs":   `unknown program "emacs"; the known ones are buf, clickhouse-server, etcd`,
+		"emacs":   `unknown program "emacs"; the known ones are buf, chromium, clickhouse-server, etcd`,
 	} {
 		_, err := m.Find(t.Context(), name)
 		assert.ErrorContains(t, err, want)

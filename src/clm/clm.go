@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"emco/src/internal/access"
 	"emco/src/internal/deployment"
 	"emco/src/internal/kubeconfig"
@@ -51,11 +53,13 @@ type Service struct {
 	db          resource.DB
 	deployments *deployment.Manager
 	policy      kubeconfig.Policy
+	surveys     *lru.Cache[store.Key, *survey]
 }
 
 // New returns the service. policy judges uploaded kubeconfigs.
 func New(db resource.DB, deployments *deployment.Manager, policy kubeconfig.Policy) *Service {
-	return &Service{db: db, deployments: deployments, policy: policy}
+	surveys, _ := lru.New[store.Key, *survey](1024) // it fails only for a size below one
+	return &Service{db: db, deployments: deployments, policy: policy, surveys: surveys}
 }
 
 // Declare adds the service's routes.
@@ -76,6 +80,8 @@ func (s *Service) Declare(routes resource.Routes) {
 	resource.Serve(routes, clusterPairs, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
 	resource.Serve(routes, syncObjects, resource.Hooks[pairs]{QueryItem: queryPairs, DescribeItem: describePairs})
 	resource.Serve(routes, controllers, resource.Hooks[controller]{})
+	routes.Action(http.MethodGet, tree.ProviderPath, "reachability", s.reachability).Needs(access.Member).
+		Does("Say which clusters answer, and their versions").Answers(http.StatusOK, openapi.ShapeOf[[]reachable]())
 	routes.Action(http.MethodPost, tree.ClusterPath, "abandon", s.abandon).
 		Does("Give up a cluster that is gone, and list what is left on it").
 		With(openapi.Query("dryRun", "true only lists"), openapi.Query("force", "true gives up a cluster that answers")).

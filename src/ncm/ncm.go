@@ -52,6 +52,8 @@ func (s *Service) Declare(routes resource.Routes) {
 		return resource.Empty(http.StatusNoContent, s.deployments.Stop(r.Context(), r.Key))
 	}).Does("Give up unfinished work").Answers(http.StatusNoContent)
 	status.Describe(routes.Action(http.MethodGet, tree.ClusterPath, "status", s.status), openapi.ShapeOf[clusterStatus]())
+	routes.Action(http.MethodGet, tree.ClusterPath, "topology", s.topology).Needs(access.Member).
+		Does("List the networks, and the workloads on them").Answers(http.StatusOK, openapi.ShapeOf[topology]())
 	routes.Action(http.MethodGet, networks.Path, "addresses", s.addresses).Needs(access.Member).
 		Does("List the static addresses that are held").Answers(http.StatusOK, openapi.ShapeOf[[]heldAddress]())
 	routes.Action(http.MethodGet, providerNetworks.Path, "addresses", s.addresses).Needs(access.Member).

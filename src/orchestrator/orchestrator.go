@@ -19,6 +19,7 @@ import (
 	"emco/src/internal/preview"
 	"emco/src/internal/rbac"
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
 	"emco/src/internal/status"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -94,18 +95,22 @@ func (s *Service) Declare(routes resource.Routes) {
 	routes.Action(http.MethodPost, tree.GroupPath, "rollback", s.rollback).
 		Does("Deliver an earlier revision").Takes(openapi.ShapeOf[request[rollbackSpec]]()).Answers(http.StatusAccepted)
 	routes.Action(http.MethodPost, tree.GroupPath, "plan", dryRun(s.plan)).
-		Does("Show what an update or a migration would change").
+		Does("Show what an update, a migration or another action would change").
+		With(openapi.Query("of", "The action", plannable...), openapi.Query("revision", "The revision of a rollback")).
 		MayTake(openapi.ShapeOf[request[migrateSpec]]()).Answers(http.StatusOK, openapi.ShapeOf[preview.Reply]())
 	routes.Action(http.MethodPost, tree.GroupPath, "rbac", dryRun(s.roles)).
 		Does("Give the smallest roles that the group needs on its clusters").
 		MayTake(openapi.ShapeOf[rbac.Request]()).Answers(http.StatusOK, openapi.ShapeOf[rbac.Reply]())
 	routes.Action(http.MethodGet, tree.GroupPath, "revisions", s.revisions).
 		Does("List the stored revisions").Answers(http.StatusOK, openapi.ShapeOf[[]revisionEntry]())
+	routes.Action(http.MethodGet, tree.GroupPath, "diff", s.diff).With(openapi.Query("from", "A revision's number"), openapi.Query("to", "Another's")).
+		Does("Compare two revisions").Answers(http.StatusOK, openapi.ShapeOf[[]revision.Difference]())
 	routes.Action(http.MethodPost, tree.GroupPath, "terminate", s.terminate).With(openapi.Query("hooks", "false skips the delete hooks")).
 		Does("Remove the objects from the clusters").Answers(http.StatusAccepted)
 	routes.Action(http.MethodPost, tree.GroupPath, "stop", func(r *resource.Request) (*resource.Reply, error) {
 		return resource.Empty(http.StatusAccepted, s.inTurn(r.Context(), r.Key, func(ctx context.Context) error { return s.deployments.Stop(ctx, r.Key) }))
 	}).Does("Give up unfinished work").Answers(http.StatusAccepted)
+	s.declareOverviews(routes)
 	s.declarePolicy(routes)
 	s.declareWaves(routes)
 	s.declareRebalance(routes)

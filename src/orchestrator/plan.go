@@ -1,20 +1,65 @@
 package orchestrator
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"net/http"
 	"slices"
 
+	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/preview"
 	"emco/src/internal/resource"
+	"emco/src/internal/revision"
+	"emco/src/internal/rollout"
 	"emco/src/internal/rsyncpb"
 	"emco/src/internal/tree"
 )
 
-// plan runs the whole pipeline on the present intents, and changes nothing. With
-// the body of a migrate, it takes the intents of that one's target.
+// plannable are the actions that have a plan.
+var plannable = []string{"update", "rollback", "abort", "promote", "terminate"}
+
+// prospect returns the revision that an action would want. An update runs the whole
+// pipeline on the present intents, or with the body of a migrate on those of its target.
+func (s *Service) prospect(ctx context.Context, r *resource.Request, l *deployment.Lifecycle, action string) (*made, error) {
+	if !slices.Contains(plannable, action) {
+		return nil, fault.Invalid.Errorf("the parameter of must be one of %q, not %.40q", plannable, action)
+	}
+	if action == "update" {
+		name := tree.GroupOf(r.Key)
+		if r.ContentLength != 0 {
+			body, err := resource.Body[request[migrateSpec]](r)
+			if err == nil && body.Spec != (migrateSpec{}) {
+				name, err = body.Spec.target(r.Key)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return s.makeRevision(ctx, name, l)
+	}
+	if action == "terminate" && l.Run != nil {
+		return &made{Sealed: &revision.Sealed{Content: revision.Content{Tenant: l.Run.Tenant}}, place: deployment.Revision{Deployment: l.Run.ID}}, nil
+	}
+	if err := mayUpdate(l); err != nil {
+		return nil, err
+	}
+	if action == "rollback" {
+		return s.rollBackTo(ctx, l, "the parameter revision", r.URL.Query().Get("revision"))
+	}
+	if err := mayControl(l); err != nil {
+		return nil, err
+	}
+	if action == "abort" {
+		return s.restoreGood(ctx, l)
+	}
+	content, err := s.deployments.Revisions.Content(ctx, l.Wanted())
+	return &made{Sealed: &revision.Sealed{Content: content}, place: deployment.Revision{Deployment: l.Run.ID}}, err
+}
+
+// plan says what an action would do, and changes nothing.
 func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	// The warnings go into the reply, which has room for them all.
 	ctx, warnings := fault.CollectWarnings(r.Context())
@@ -22,17 +67,8 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := tree.GroupOf(r.Key)
-	if r.ContentLength != 0 {
-		body, err := resource.Body[request[migrateSpec]](r)
-		if err == nil && body.Spec != (migrateSpec{}) {
-			name, err = body.Spec.target(r.Key)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	m, err := s.makeRevision(ctx, name, l)
+	action := cmp.Or(r.URL.Query().Get("of"), "update")
+	m, err := s.prospect(ctx, r, l, action)
 	if err != nil {
 		return nil, err
 	}
@@ -41,20 +77,29 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	clusters, err := s.deployments.Preview(ctx, r.Key, m.place.Deployment, m.Sealed)
+	clusters, err := s.deployments.Preview(ctx, r.Key, m.place, m.Sealed)
 	if err != nil {
 		return nil, err
 	}
-	rollout, err := s.rolloutOf(ctx, l, m)
-	if err != nil {
-		return nil, err
+	var waves *rollout.Rollout
+	switch action {
+	case "update":
+		if waves, err = s.rolloutOf(ctx, l, m); err != nil {
+			return nil, err
+		}
+	case "promote":
+		next := tree.SetOf(l.Run.Rollout.Next())
+		clusters = slices.DeleteFunc(clusters, func(c *rsyncpb.ClusterPreview) bool {
+			cluster, err := tree.ParseCluster(c.GetCluster())
+			return err != nil || !next[cluster]
+		})
 	}
 	reply := preview.Reply{Plans: []preview.Plan{}, Warnings: append([]string{}, warnings.List()...)}
 	if l.Live() {
 		reply.Revision = l.Current().Number
 	}
-	if rollout != nil {
-		for _, wave := range rollout.Waves() {
+	if waves != nil {
+		for _, wave := range waves.Waves() {
 			names := make([]string, len(wave))
 			for i, cluster := range wave {
 				names[i] = cluster.String()

@@ -3,8 +3,12 @@ package orchestrator
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"time"
 
+	"emco/src/internal/access"
+	"emco/src/internal/deployment"
+	"emco/src/internal/fault"
 	"emco/src/internal/resource"
 	"emco/src/internal/revision"
 	"emco/src/internal/status"
@@ -50,4 +54,54 @@ func (s *Service) revisions(r *resource.Request) (*resource.Reply, error) {
 		})
 	}
 	return resource.JSON(http.StatusOK, list)
+}
+
+func numberOf(field, text string) (int, error) {
+	number, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fault.Invalid.Errorf("%s: %.40q is not the number of a revision", field, text)
+	}
+	return number, nil
+}
+
+// numbered returns the stored revision whose number a field gives.
+func numbered(l *deployment.Lifecycle, field, text string) (deployment.Revision, error) {
+	number, err := numberOf(field, text)
+	if err != nil {
+		return deployment.Revision{}, err
+	}
+	var numbers []int
+	for _, stored := range l.Series() {
+		if numbers = append(numbers, stored.Number); stored.Number == number {
+			return stored, nil
+		}
+	}
+	return deployment.Revision{}, fault.Invalid.Errorf("%s: there is no revision %d; the stored ones are %v", field, number, numbers)
+}
+
+// diff compares two revisions. Only an editor gets the manifests' lines.
+func (s *Service) diff(r *resource.Request) (*resource.Reply, error) {
+	ctx, reader := r.Context(), s.deployments.Revisions
+	l, err := s.deployments.Load(ctx, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	var sides [2]revision.Content
+	for i, name := range []string{"from", "to"} {
+		stored, err := numbered(l, "the parameter "+name, r.URL.Query().Get(name))
+		if err == nil {
+			sides[i], err = reader.Content(ctx, stored.Content)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	differences, err := reader.Compare(ctx, sides[0], sides[1])
+	if err == nil && r.May(access.Editor, r.Key) {
+		err = reader.Explain(ctx, differences)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return resource.JSON(http.StatusOK, differences)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
@@ -24,24 +23,30 @@ func (s *Service) rollback(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	number, err := strconv.Atoi(body.Spec.Revision)
-	if err != nil {
-		return nil, fault.Invalid.Errorf("spec.revision: %q is not the number of a revision", body.Spec.Revision)
+	if _, err := numberOf("spec.revision", body.Spec.Revision); err != nil {
+		return nil, err
 	}
 	_, err = s.deploy(r.Context(), r.Key, mayUpdate, func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
-		var numbers []int
-		for _, earlier := range l.Series() {
-			if numbers = append(numbers, earlier.Number); earlier.Number == number {
-				if earlier.Rejected {
-					return nil, fault.Conflict.Errorf("the rollout of revision %d was taken back: only a new update delivers it again", number)
-				}
-				earlier.Cause, earlier.Description, earlier.Reason = fmt.Sprintf("rollback to %d", number), body.Metadata.Description, ""
-				return s.restore(ctx, l, earlier)
-			}
+		m, err := s.rollBackTo(ctx, l, "spec.revision", body.Spec.Revision)
+		if err == nil {
+			m.place.Description = body.Metadata.Description
 		}
-		return nil, fault.Invalid.Errorf("spec.revision: there is no revision %d; the stored ones are %v", number, numbers)
+		return m, err
 	})
 	return resource.Empty(http.StatusAccepted, err)
+}
+
+// rollBackTo returns the revision of a rollback to the number that a field gives.
+func (s *Service) rollBackTo(ctx context.Context, l *deployment.Lifecycle, field, number string) (*made, error) {
+	earlier, err := numbered(l, field, number)
+	if err != nil {
+		return nil, err
+	}
+	if earlier.Rejected {
+		return nil, fault.Conflict.Errorf("the rollout of revision %d was taken back: only a new update delivers it again", earlier.Number)
+	}
+	earlier.Cause, earlier.Reason = fmt.Sprintf("rollback to %d", earlier.Number), ""
+	return s.restore(ctx, l, earlier)
 }
 
 // restore returns an earlier revision's objects, with release numbers that go on

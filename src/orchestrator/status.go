@@ -65,17 +65,25 @@ func (s *Service) status(r *resource.Request) (*resource.Reply, error) {
 	reply := groupStatus{identity: id, Overall: answer.Overall, Apps: answer.Apps}
 	if l := answer.Lifecycle; l.Live() && answer.Revision.Instance == l.Current().Instance {
 		show := status.ReasonsFor(r)
-		if l.Run.Rollout != nil {
-			reply.Rollout = l.Run.Rollout.Status(answer.Query.Output != status.Summary)
-			if reply.Rollout.Reason = show(reply.Rollout.Reason); l.Run.Stopped && l.Run.Rollout.Active() {
-				reply.Rollout.State, reply.Rollout.Reason = rollout.Halted, "the work was stopped"
-			}
-		}
+		reply.Rollout = rolloutStatusOf(answer, show)
 		if reply.Rebalance, err = s.rebalanceStatusOf(r.Context(), l, show); err != nil {
 			return nil, err
 		}
 	}
 	return status.Reply(answer, reply)
+}
+
+// rolloutStatusOf returns nil for a live group that has no rollout. show lets a reason through, or hides it.
+func rolloutStatusOf(a status.Answer, show func(string) string) *rollout.Status {
+	run := a.Lifecycle.Run
+	if run.Rollout == nil {
+		return nil
+	}
+	s := run.Rollout.Status(a.Query.Output != status.Summary)
+	if s.Reason = show(s.Reason); run.Stopped && run.Rollout.Active() {
+		s.State, s.Reason = rollout.Halted, "the work was stopped"
+	}
+	return s
 }
 
 // outline is what is polled of a revision's inputs, which are slow to decode.

@@ -98,23 +98,28 @@ func (s *Service) abort(r *resource.Request) (*resource.Reply, error) {
 // takeBack ends a rollout as end says, and wants the last good revision on all clusters.
 func (s *Service) takeBack(ctx context.Context, group store.Key, allowed func(*deployment.Lifecycle) error, end func(rollout.Rollout) rollout.Rollout) error {
 	_, err := s.deploy(ctx, group, allowed, func(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
-		good, known := l.Good()
-		if !known {
-			return nil, fault.Conflict.Errorf("there is no good revision to return to: update or terminate the group")
+		m, err := s.restoreGood(ctx, l)
+		if err != nil {
+			return nil, err
 		}
-		ended, to := end(*l.Run.Rollout), strconv.Itoa(good.Number)
-		if good.Series != l.Current().Series {
+		ended, to := end(*l.Run.Rollout), strconv.Itoa(m.place.Number)
+		if m.place.Series != l.Current().Series {
 			to = "before the migration"
 		}
-		if good.Cause = "automatic rollback to " + to; ended.State == rollout.Aborted {
-			good.Cause = "abort, and rollback to " + to
+		if m.place.Cause = "automatic rollback to " + to; ended.State == rollout.Aborted {
+			m.place.Cause = "abort, and rollback to " + to
 		}
-		good.Description, good.Reason = "", fmt.Sprintf("revision %d: %s", ended.Revision, ended.Reason)
-		m, err := s.restore(ctx, l, good)
-		if err == nil {
-			m.course = on(deployment.Course{Rollout: &ended})
-		}
-		return m, err
+		m.place.Description, m.place.Reason = "", fmt.Sprintf("revision %d: %s", ended.Revision, ended.Reason)
+		m.course = on(deployment.Course{Rollout: &ended})
+		return m, nil
 	})
 	return err
+}
+
+func (s *Service) restoreGood(ctx context.Context, l *deployment.Lifecycle) (*made, error) {
+	good, known := l.Good()
+	if !known {
+		return nil, fault.Conflict.Errorf("there is no good revision to return to: update or terminate the group")
+	}
+	return s.restore(ctx, l, good)
 }

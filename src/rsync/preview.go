@@ -153,7 +153,7 @@ func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]pl
 	live.Holders = p.others(p.id, p.want.Owner, u.cluster, s.inventory, s.wanted)
 	p.mu.Unlock()
 
-	changes := plan.Forecast(s.inventory, s.wanted, plan.Course{Releases: s.releases}, live)
+	changes := plan.Forecast(s.inventory, s.wanted, plan.Course{Releases: s.releases, Rollback: p.want.Rollback}, live)
 	sharedToCome := slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Wanted != nil && c.ID.Shared() })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(kube.InFlight)

@@ -54,6 +54,7 @@ var whoMay = []struct{ route, role, users string }{
 	{`GET /(whoami|projects)`, "", "root edith vera otto mixed nemo"},
 	{`GET /cluster-providers(/x(/clusters(/x(/labels(/x)?)?)?)?)?`, "viewer or editor", "root edith vera otto mixed"},
 	{`GET /cluster-providers/x/clusters/x/(provider-)?networks(/x(/addresses)?)?`, "viewer or editor", "root edith vera otto mixed"},
+	{`GET /cluster-providers/x/(reachability|clusters/x/topology)`, "viewer or editor", "root edith vera otto mixed"},
 	{`GET /projects/shop/.*/kubeconfig`, `editor of project "shop"`, "root edith"},
 	{`GET /projects/shop(/.*)?`, `viewer of project "shop"`, "root edith vera mixed"},
 	{`\w+ /projects/shop/logical-clouds/x/kv-pairs(/x)?`, `editor of project "shop"`, "root edith"},

@@ -168,13 +168,19 @@ func checkRouting(t *testing.T, rules []networkingv1.HTTPIngressPath, services m
 		}
 	}
 	require.Greater(t, len(document.Paths), 50)
+	serving := func(path string) endpoint {
+		rule := slices.IndexFunc(rules, func(r networkingv1.HTTPIngressPath) bool { return regexp.MustCompile("^" + r.Path).MatchString(path) })
+		require.GreaterOrEqual(t, rule, 0, path)
+		return services[rules[rule].Backend.Service.Name]
+	}
+	_, page := serving("/ui/").call(t, "GET", "/ui/", "")
+	assert.Contains(t, page, "<title>EMCO</title>")
 	for template, operations := range document.Paths {
 		path, err := url.JoinPath("/v2", strings.TrimPrefix(regexp.MustCompile(`\{[^}]*\}`).ReplaceAllString(template, "absent"), "/v2"))
 		require.NoError(t, err)
-		rule := slices.IndexFunc(rules, func(r networkingv1.HTTPIngressPath) bool { return regexp.MustCompile("^" + r.Path).MatchString(path) })
 		for method := range operations {
 			if method != "parameters" {
-				code, body := services[rules[rule].Backend.Service.Name].call(t, strings.ToUpper(method), path, adminToken)
+				code, body := serving(path).call(t, strings.ToUpper(method), path, adminToken)
 				assert.NotRegexp(t, "this process does not run|there is no route", body, "%s %s", method, path)
 				assert.NotEqual(t, 401, code)
 			}

@@ -36,7 +36,12 @@ func IsLoopback(host string) bool {
 
 func isProbe(r *http.Request) bool { return r.URL.Path == "/readyz" || r.URL.Path == "/healthz" }
 
-// Wrap lets through to next the probes, and the requests of known callers.
+// IsConsole reports whether a request is for the console's pages, which hold no data and are for anybody.
+func IsConsole(r *http.Request) bool {
+	return r.URL.Path == "/ui" || strings.HasPrefix(r.URL.Path, "/ui/")
+}
+
+// Wrap lets through to next the probes, the console's pages, and the requests of known callers.
 func (g *Guard) Wrap(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(writer http.ResponseWriter, r *http.Request) {
@@ -50,7 +55,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 			http.Error(w, "a request from a page of another site is refused", http.StatusForbidden)
 			return
 		}
-		if !isProbe(r) {
+		if !isProbe(r) && !IsConsole(r) {
 			var err error
 			if call.Caller, err = g.identify(r); err != nil {
 				refuse(w, err)

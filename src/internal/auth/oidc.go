@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
 
 	"emco/src/internal/access"
 	"emco/src/internal/textfile"
@@ -24,7 +25,9 @@ const issuerTimeout = 5 * time.Second
 // OIDCOptions say whose ID tokens are taken, and what they mean.
 type OIDCOptions struct {
 	Issuer, ClientID, CAFile string
-	UserClaim, RolesClaim    string
+	// SecretFile has the client's secret, if the issuer asks the console for one.
+	SecretFile            string
+	UserClaim, RolesClaim string
 	// RolePrefix opens the values of RolesClaim that spell a role.
 	RolePrefix string
 	// Groups give roles to other values, each as GROUP=ROLE.
@@ -46,6 +49,8 @@ type Issuer struct {
 type discovery struct {
 	KeysURL    string   `json:"jwks_uri"`
 	Algorithms []string `json:"id_token_signing_alg_values_supported"`
+	Scopes     []string `json:"scopes_supported"`
+	endpoint   oauth2.Endpoint
 	keys       oidc.KeySet
 }
 
@@ -74,6 +79,9 @@ func NewIssuer(o OIDCOptions) (*Issuer, error) {
 			return nil, fmt.Errorf("--oidc-ca: %s holds no PEM certificate", o.CAFile)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	if _, err := o.secret(); err != nil {
+		return nil, err
 	}
 	return &Issuer{options: o, groups: groups, client: &http.Client{Transport: privateTransport{transport}, Timeout: issuerTimeout}}, nil
 }
@@ -113,6 +121,7 @@ func (i *Issuer) discover(ctx context.Context) (*discovery, error) {
 		slog.Warn("cannot ask the OIDC issuer", "error", err)
 		return nil, errIssuerDown
 	}
+	found.endpoint = provider.Endpoint()
 	found.keys = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), i.client), found.KeysURL)
 	i.provider = &found
 	return i.provider, nil

@@ -13,9 +13,11 @@ import (
 
 // Preview asks rsync what wanting a revision, which need not be stored, would
 // change on each cluster.
-func (m *Manager) Preview(ctx context.Context, owner store.Key, deployment string, sealed *revision.Sealed) ([]*rsyncpb.ClusterPreview, error) {
+func (m *Manager) Preview(ctx context.Context, owner store.Key, place Revision, sealed *revision.Sealed) ([]*rsyncpb.ClusterPreview, error) {
 	request := &rsyncpb.PreviewRequest{
-		Want:  &rsyncpb.WantRequest{Deployment: deployment, Generation: 1, Owner: string(owner), Tenant: string(sealed.Content.Tenant), Targets: targetsOf(sealed.Content)},
+		Want: &rsyncpb.WantRequest{
+			Deployment: place.Deployment, Generation: 1, Rollback: place.Instance != "", Owner: string(owner), Tenant: string(sealed.Content.Tenant), Targets: targetsOf(sealed.Content),
+		},
 		Blobs: map[string][]byte{},
 	}
 	for id, data := range sealed.Blobs {

@@ -5,13 +5,15 @@ import (
 	"context"
 	"fmt"
 
+	"emco/src/internal/revision"
 	"emco/src/internal/rsyncpb"
+	"emco/src/internal/tree"
 	"emco/src/internal/vitals"
 )
 
 // Vitals asks rsync how a live deployment is doing. It fails until rsync has heard what is wanted.
 func (m *Manager) Vitals(ctx context.Context, l *Lifecycle) (vitals.Fleet, error) {
-	report, _, err := m.ask(ctx, l.Run, &rsyncpb.ReportRequest{Scope: rsyncpb.ReportRequest_SCOPE_TROUBLES, Live: true})
+	report, err := m.troubles(ctx, l.Run)
 	if err != nil {
 		return nil, err
 	}
@@ -19,6 +21,22 @@ func (m *Manager) Vitals(ctx context.Context, l *Lifecycle) (vitals.Fleet, error
 	if err != nil {
 		return nil, err
 	}
+	fleet := l.fleetOf(report, content)
+	for cluster, reason := range l.Run.deferred() { // rsync speaks of an earlier revision
+		if fleet[cluster].State < vitals.Offline {
+			fleet[cluster] = vitals.Cluster{Sign: vitals.Sign{State: vitals.Unseen, Reason: reason}}
+		}
+	}
+	return fleet, nil
+}
+
+func (m *Manager) troubles(ctx context.Context, run *Run) (map[tree.Cluster]*rsyncpb.ClusterReport, error) {
+	report, _, err := m.ask(ctx, run, &rsyncpb.ReportRequest{Scope: rsyncpb.ReportRequest_SCOPE_TROUBLES, Live: true})
+	return report, err
+}
+
+// fleetOf adds to rsync's report what only the revision and the run know.
+func (l *Lifecycle) fleetOf(report map[tree.Cluster]*rsyncpb.ClusterReport, content revision.Content) vitals.Fleet {
 	fleet := vitals.Fleet{}
 	for cluster, r := range report {
 		fleet[cluster] = vitalsOf(r)
@@ -33,15 +51,10 @@ func (m *Manager) Vitals(ctx context.Context, l *Lifecycle) (vitals.Fleet, error
 		}
 		fleet[target.Cluster] = vitals.Cluster{Sign: sign}
 	}
-	for cluster, reason := range l.Run.deferred() { // rsync speaks of an earlier revision
-		if fleet[cluster].State != vitals.Offline {
-			fleet[cluster] = vitals.Cluster{Sign: vitals.Sign{State: vitals.Unseen, Reason: reason}}
-		}
-	}
 	for cluster := range l.Run.Abandoned {
 		fleet[cluster] = vitals.Cluster{Sign: vitals.Sign{State: vitals.Abandoned, Reason: "it was abandoned"}}
 	}
-	return fleet, nil
+	return fleet
 }
 
 func vitalsOf(r *rsyncpb.ClusterReport) (c vitals.Cluster) {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"emco/src/internal/diff"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
 	"emco/src/internal/workload"
@@ -29,6 +32,9 @@ type Changed struct {
 
 	Released []workload.Address `json:"releasedAddresses,omitempty"`
 	Taken    []workload.Address `json:"takenAddresses,omitempty"`
+	// Diff is set by Explain, from the manifests before and after.
+	Diff      string `json:"diff,omitempty"`
+	manifests [2]store.BlobID
 }
 
 // Compare lists what differs between two revisions. Clusters that differ in the
@@ -68,6 +74,37 @@ func (r *Reader) Compare(ctx context.Context, before, after Content) ([]Differen
 	return slices.DeleteFunc(differences, func(d Difference) bool { return len(d.Objects) == 0 }), nil
 }
 
+// Explain gives the objects that Compare has listed their diffs, with a Secret's
+// values masked. A patch of the objects of others gets none.
+func (r *Reader) Explain(ctx context.Context, differences []Difference) (err error) {
+	known := map[[2]store.BlobID]string{{}: ""}
+	for _, d := range differences {
+		for i, o := range d.Objects {
+			if _, done := known[o.manifests]; !done {
+				if known[o.manifests], err = r.diff(ctx, o.manifests); err != nil {
+					return err
+				}
+			}
+			d.Objects[i].Diff = known[o.manifests]
+		}
+	}
+	return nil
+}
+
+func (r *Reader) diff(ctx context.Context, pair [2]store.BlobID) (string, error) {
+	var sides [2]*unstructured.Unstructured
+	for i, id := range pair {
+		if id != "" {
+			read, err := r.Manifests(ctx, id)
+			if err != nil {
+				return "", err
+			}
+			sides[i] = read[0]
+		}
+	}
+	return diff.Unified(sides[0], sides[1])
+}
+
 func changes(before, after List) (changed []Changed) {
 	rest := map[identity]Entry{}
 	for _, e := range slices.Concat(before.Entries, before.Patches) {
@@ -78,6 +115,9 @@ func changes(before, after List) (changed []Changed) {
 			Action: action, App: e.App, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name,
 			Released: without(old.Addresses, now.Addresses), Taken: without(now.Addresses, old.Addresses),
 		})
+		if !slices.ContainsFunc(slices.Concat(before.Patches, after.Patches), func(p Entry) bool { return p.Manifest == e.Manifest }) {
+			changed[len(changed)-1].manifests = [2]store.BlobID{old.Manifest, now.Manifest}
+		}
 	}
 	for _, e := range slices.Concat(after.Entries, after.Patches) {
 		old, had := rest[e.identity()]

@@ -68,6 +68,11 @@ func (r *Rollout) Waves() (waves [][]tree.Cluster) {
 	return waves
 }
 
+// Next returns the clusters that a promotion would let start.
+func (r *Rollout) Next() []tree.Cluster {
+	return r.Clusters[r.Started:r.Ends[min(r.Wave+1, len(r.Ends)-1)]]
+}
+
 // Look is what a step decides by.
 type Look struct {
 	Now   time.Time

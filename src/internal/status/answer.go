@@ -35,16 +35,21 @@ type Answer struct {
 
 // Ask answers a status request about the owner r.Key.
 func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (Answer, error) {
-	ctx := r.Context()
 	q, err := ParseQuery(r)
 	if err != nil {
 		return Answer{}, err
 	}
-	created, err := db.Created(ctx, r.Key)
+	return q.Ask(r, r.Key, deployments, db)
+}
+
+// Ask answers the query about an owner, for the caller of r.
+func (q Query) Ask(r *resource.Request, owner store.Key, deployments *deployment.Manager, db resource.DB) (Answer, error) {
+	ctx := r.Context()
+	created, err := db.Created(ctx, owner)
 	if err != nil {
 		return Answer{}, err
 	}
-	l, err := deployments.Peek(ctx, r.Key)
+	l, err := deployments.Peek(ctx, owner)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -60,7 +65,7 @@ func Ask(r *resource.Request, deployments *deployment.Manager, db resource.DB) (
 	if err != nil {
 		return Answer{}, err
 	}
-	if !r.May(access.Editor, r.Key) {
+	if !r.May(access.Editor, owner) {
 		hideReasons(&snapshot)
 	}
 	a := Answer{Query: q, Lifecycle: l, Revision: snapshot.Revision, Overall: Overall{

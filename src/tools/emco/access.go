@@ -32,6 +32,7 @@ func (a *accessFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&a.tokenFile, "token-file", "", "file of bearer tokens, with lines of TOKEN USER ROLE...; reloaded on change")
 	flags.StringVar(&a.oidc.Issuer, "oidc-issuer", "", "URL of the OpenID Connect issuer whose ID tokens are taken")
 	flags.StringVar(&a.oidc.ClientID, "oidc-client-id", "", "the audience that an ID token must have")
+	flags.StringVar(&a.oidc.SecretFile, "oidc-client-secret-file", "", "file of the client's secret, if the issuer needs one to sign users in to the console")
 	flags.StringVar(&a.oidc.CAFile, "oidc-ca", "", "PEM file of the certificates to trust for the issuer (default the system's)")
 	flags.StringVar(&a.oidc.UserClaim, "oidc-user-claim", "sub", "the claim that names the user")
 	flags.StringVar(&a.oidc.RolesClaim, "oidc-roles-claim", "groups", "the claim that lists the user's groups or roles")

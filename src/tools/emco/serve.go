@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"emco/src/console"
 	"emco/src/internal/chart"
 	"emco/src/internal/httplimit"
 	"emco/src/internal/resource"
@@ -86,7 +87,7 @@ func serve(ctx context.Context, o options) (err error) {
 
 // serveREST answers requests until ctx ends or a task fails, and then drains.
 func (p *process) serveREST(ctx context.Context, o options, api http.Handler) error {
-	server := httplimit.NewServer(o.arrival, p.traces.Handler(o.door.Wrap(p.withProbes(p.drain.requests(api)))))
+	server := httplimit.NewServer(o.arrival, p.traces.Handler(o.door.Wrap(p.withProbes(p.drain.requests(console.Before(api, o.door.Guard))))))
 	server.BaseContext = func(net.Listener) context.Context { return resource.WithDialect(context.WithoutCancel(ctx), o.dialect) }
 	listeners, err := o.listenREST(ctx)
 	if err != nil {

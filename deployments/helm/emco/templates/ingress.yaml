@@ -1,11 +1,12 @@
 {{- if .Values.ingress.enabled }}
-{{- $routes := dict "/v2" "server" }}
+{{- $routes := dict "/v2" "server" "/ui" "server" }}
 {{- if eq .Values.mode "split" }}
 {{- /* Of the patterns that match, the longest counts. */}}
 {{- $routes = dict
   "/v2" "orchestrator"
+  "/ui" "orchestrator"
   "/v2/(cluster-providers|clm-controllers)(/|$)" "clm"
-  "/v2/cluster-providers/[^/]+/clusters/[^/]+/(networks|provider-networks|apply|terminate|stop|status)(/|$)" "ncm"
+  "/v2/cluster-providers/[^/]+/clusters/[^/]+/(networks|provider-networks|apply|terminate|stop|status|topology)(/|$)" "ncm"
   "/v2/projects/[^/]+/logical-clouds(/|$)" "dcm"
   "/v2/projects/[^/]+/composite-apps/[^/]+/[^/]+/deployment-intent-groups/[^/]+/generic-k8s-intents(/|$)" "gac"
   "/v2/projects/[^/]+/composite-apps/[^/]+/[^/]+/deployment-intent-groups/[^/]+/(traffic-group-intents|policy-recommendations|accepted-policies)(/|$)" "dtc"
@@ -29,7 +30,7 @@ spec:
         paths:
           {{- range $path, $part := $routes }}
           - path: {{ quote $path }}
-            pathType: {{ ternary "Prefix" "ImplementationSpecific" (eq $path "/v2") }}
+            pathType: {{ ternary "Prefix" "ImplementationSpecific" (has $path (list "/v2" "/ui")) }}
             backend:
               service:
                 name: {{ include "emco.prefix" $ }}-{{ $part }}

@@ -39,6 +39,7 @@ var routes = map[string][]struct {
 		{4, "terminate", NCM},
 		{4, "stop", NCM},
 		{4, "status", NCM},
+		{4, "topology", NCM},
 		{2, "ca-certs", CACert},
 		{service: CLM},
 	},

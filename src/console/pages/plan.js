@@ -1,0 +1,45 @@
+// What the next update would do.
+
+import { actionButton } from "./actions.js";
+import { post, Refusal } from "./api.js";
+import { h } from "./dom.js";
+import { changesOf, drawDetails, drawEffects, drawWarnings, drawWaves } from "./effects.js";
+import { groupView } from "./group.js";
+import { empty, link, notice, sentence, time } from "./parts.js";
+import { session } from "./session.js";
+
+export const planView = groupView("/plan", (page, group) => {
+  // A plan renders the charts and asks the clusters, so it is made only when asked for.
+  let made;
+  const make = async () => {
+    try {
+      return { plan: await post(`${group.path}/plan`), at: new Date().toISOString() };
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.code === 401) throw error;
+      return { refusal: error.message, at: new Date().toISOString() };
+    }
+  };
+  const again = () => {
+    made = null;
+    page.refresh();
+  };
+  return {
+    title: "Plan",
+    load: async () => session.mayEdit(group.project) && (made ??= await make()),
+    render({ plan, refusal, at }, summary) {
+      if (!at) return empty("Only editors see plans", "A plan shows the charts' values. The ", link(`${group.page}/changes`, "history"), " says what has changed so far.");
+      const action = summary.live ? "update" : summary.state !== "Created" && "instantiate";
+      const pending = plan && changesOf(plan).length > 0;
+      return [
+        h("header", { class: "title" },
+          h("h2", null, summary.live ? "The pending update" : "What instantiating would do"),
+          h("span", { class: "soft" }, "As of ", time(at)),
+          h("div", { class: "actions" }, h("button", { onclick: again }, "Plan again"), pending && action && actionButton(page, group, action, null, "primary"))),
+        refusal && notice("bad", sentence(refusal)),
+        plan && drawWarnings(plan),
+        pending && [h("section", { class: "card effects" }, drawEffects(plan), drawWaves(plan)), h("div", { "data-key": at }, drawDetails(plan))],
+        plan && !pending && empty("Nothing is pending", "The clusters have what the intents ask for. Change an ", link(`${group.page}/interfaces`, "address"), " or a chart, and plan again."),
+      ];
+    },
+  };
+});

@@ -1,0 +1,77 @@
+// Who is signed in, and the page for signing in.
+
+import { get, Refusal, send, token } from "./api.js";
+import { h } from "./dom.js";
+import { notice } from "./parts.js";
+
+export const session = {
+  user: null,
+  // problem is why the last sign-in failed or ended.
+  problem: "",
+  mayEdit(project) {
+    return this.user.roles.some((role) => role === "admin" || role === `editor:${project}`);
+  },
+  isMember() {
+    return this.user.roles.length > 0;
+  },
+  end(problem) {
+    this.problem = token.get() ? problem : this.problem;
+    this.user = null;
+    token.clear();
+  },
+};
+
+export async function identify() {
+  await finishSignIn();
+  session.user ??= await get("/whoami");
+}
+
+const random = () => Array.from(crypto.getRandomValues(new Uint8Array(32)), (n) => n.toString(16).padStart(2, "0")).join("");
+
+async function beginSignIn() {
+  const signIn = { redirect: `${location.origin}/ui/`, state: random(), verifier: random() };
+  const page = (await send("POST", "/ui/sign-in/begin", { body: signIn })).value;
+  sessionStorage.setItem("sign-in", JSON.stringify({ signIn, back: location.href }));
+  location.assign(page);
+}
+
+// finishSignIn takes the issuer's answer, if this is the return from there.
+async function finishSignIn() {
+  const answer = new URLSearchParams(location.search);
+  const begun = JSON.parse(sessionStorage.getItem("sign-in"));
+  if (!begun || answer.get("state") !== begun.signIn.state) return;
+  sessionStorage.removeItem("sign-in");
+  history.replaceState(null, "", begun.back);
+  try {
+    if (!answer.has("code")) throw new Refusal(0, `the issuer says: ${answer.get("error_description") ?? answer.get("error")}`);
+    token.set((await send("POST", "/ui/sign-in/finish", { body: { ...begun.signIn, code: answer.get("code") } })).value);
+  } catch (error) {
+    session.problem = error.message;
+  }
+}
+
+export const signInView = (page) => ({
+  title: "Sign in",
+  load: async () => (await send("GET", "/ui/sign-in/ways")).value,
+  render(ways) {
+    const fail = (error) => {
+      session.problem = error.message;
+      page.redraw();
+    };
+    const byToken = (event) => {
+      event.preventDefault();
+      const typed = event.target.elements.token.value.trim();
+      if (!/^[!-~]+$/.test(typed)) return fail(new Error("a token has only letters, digits and punctuation"));
+      token.set(typed);
+      page.reopen();
+    };
+    return h("section", { class: "card sign-in" },
+      h("h1", null, "Sign in"),
+      session.problem && notice("bad", `You are not signed in: ${session.problem}`),
+      ways.oidc && h("button", { class: "primary", onclick: () => beginSignIn().catch(fail) }, "Sign in with your identity provider"),
+      h("form", { onsubmit: byToken },
+        h("label", null, ways.oidc ? "Or use a token" : "Token", h("input", { name: "token", type: "password", autocomplete: "off", required: true })),
+        h("button", { class: !ways.oidc && "primary" }, "Sign in")),
+      h("p", { class: "soft" }, "The server's operator hands out tokens. Yours is kept until you close this tab."));
+  },
+});

@@ -1,0 +1,91 @@
+package deployment
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"emco/src/internal/tree"
+	"emco/src/internal/vitals"
+)
+
+// Condition sums up one app on one cluster.
+type Condition string
+
+// The conditions that follow from no sign, as the API spells them.
+const (
+	CellWaiting  Condition = "Waiting" // for its wave or an address, and not there yet
+	CellRemoving Condition = "Removing"
+)
+
+var conditions = map[vitals.State]Condition{
+	vitals.Ready: "Ready", vitals.Unseen: "Unknown", vitals.Pending: "Delivering", vitals.Unready: "NotReady",
+	vitals.Failed: "Failed", vitals.Offline: "Unreachable", vitals.Abandoned: "Abandoned",
+}
+
+// Row is a deployment on one cluster.
+type Row struct {
+	Cluster tree.Cluster `json:"cluster"`
+	// Apps has those that the cluster has, is to get or is to lose.
+	Apps map[string]Condition `json:"apps"`
+	// Reason is that of the worst of them.
+	Reason string `json:"reason,omitempty"`
+	// Deferred says why it is not to get the wanted revision yet.
+	Deferred string `json:"deferred,omitempty"`
+}
+
+// Grid returns a row for each cluster, sorted, at a cost that does not grow with the objects that are fine.
+func (m *Manager) Grid(ctx context.Context, l *Lifecycle) ([]Row, error) {
+	rows := map[tree.Cluster]*Row{}
+	if l.ended() || l.Run.Local {
+		return []Row{}, nil
+	}
+	wanted, err := m.Revisions.Content(ctx, l.Wanted())
+	if err != nil {
+		return nil, err
+	}
+	standing, err := m.Standing(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	report, unasked := m.troubles(ctx, l.Run)
+	fleet, deferred := l.fleetOf(report, standing), l.Run.deferred()
+	set := func(cluster tree.Cluster, app string, condition Condition) {
+		if rows[cluster] == nil {
+			rows[cluster] = &Row{Cluster: cluster, Apps: map[string]Condition{}, Reason: fleet[cluster].Reason, Deferred: deferred[cluster]}
+		}
+		if rows[cluster].Apps[app] == "" {
+			rows[cluster].Apps[app] = condition
+		}
+	}
+	for i, target := range slices.Concat(standing.Targets, wanted.Targets) {
+		apps, err := m.Revisions.Apps(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		if unasked != nil {
+			fleet[target.Cluster] = vitals.Cluster{Sign: vitals.Sign{State: vitals.Unseen, Reason: unasked.Error()}}
+		}
+		for _, app := range apps {
+			if i < len(standing.Targets) {
+				set(target.Cluster, app, conditions[fleet[target.Cluster].Of(app).State])
+			} else {
+				set(target.Cluster, app, CellWaiting)
+			}
+		}
+	}
+	for cluster, r := range report {
+		for _, o := range r.GetObjects() {
+			app, condition := o.GetObject().GetApp(), CellRemoving
+			if state := fleet[cluster].Of(app).State; state >= vitals.Failed {
+				condition = conditions[state]
+			}
+			set(cluster, app, condition)
+		}
+	}
+	grid := make([]Row, 0, len(rows))
+	for _, cluster := range slices.SortedFunc(maps.Keys(rows), tree.Cluster.Compare) {
+		grid = append(grid, *rows[cluster])
+	}
+	return grid, nil
+}

@@ -1,0 +1,117 @@
+package ncm
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"emco/src/internal/access"
+	"emco/src/internal/resource"
+	"emco/src/internal/store"
+	"emco/src/internal/tree"
+	"emco/src/internal/workload"
+)
+
+// topology is a cluster's networks, and the workloads that its groups want on them.
+type topology struct {
+	Networks  []drawnNetwork  `json:"networks"`
+	Workloads []drawnWorkload `json:"workloads"`
+	// Hidden counts the workloads of projects that the caller may not see.
+	Hidden int `json:"hidden,omitempty"`
+}
+
+type drawnNetwork struct {
+	Name    string   `json:"name"`
+	Subnets []string `json:"subnets,omitempty"`
+	VLAN    string   `json:"vlan,omitempty"`
+	Applied bool     `json:"applied"`
+}
+
+type drawnWorkload struct {
+	Group      store.Key        `json:"group"`
+	App        string           `json:"app"`
+	Kind       string           `json:"kind"`
+	Name       string           `json:"name"`
+	Interfaces []drawnInterface `json:"interfaces"`
+}
+
+type drawnInterface struct {
+	Device  string `json:"interface"`
+	Network string `json:"network"`
+	// Addresses are the static ones.
+	Addresses []string `json:"addresses,omitempty"`
+}
+
+func (s *Service) topology(r *resource.Request) (*resource.Reply, error) {
+	ctx, cluster := r.Context(), tree.ClusterOf(r.Key)
+	known, err := s.Networks(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	t := topology{Networks: []drawnNetwork{}, Workloads: []drawnWorkload{}}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		network := drawnNetwork{Name: name, VLAN: known[name].VLAN, Applied: known[name].Applied}
+		for _, subnet := range known[name].Subnets {
+			network.Subnets = append(network.Subnets, subnet.Prefix.String())
+		}
+		t.Networks = append(t.Networks, network)
+	}
+	claims, err := s.deployments.Claims(ctx, r.Key, r.Key)
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range claims {
+		workloads, err := s.workloadsOf(ctx, claim.Owner, cluster)
+		if err != nil {
+			return nil, err
+		}
+		if r.May(access.Viewer, claim.Owner) {
+			t.Workloads = append(t.Workloads, workloads...)
+		} else {
+			t.Hidden += len(workloads)
+		}
+	}
+	return resource.JSON(http.StatusOK, t)
+}
+
+// workloadsOf returns those of an owner that have interfaces on a cluster.
+func (s *Service) workloadsOf(ctx context.Context, owner store.Key, cluster tree.Cluster) (workloads []drawnWorkload, err error) {
+	l, err := s.deployments.Peek(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	content, err := s.deployments.Standing(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	target, _ := content.Target(cluster)
+	list, err := s.deployments.Revisions.List(ctx, target.List)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range list.Entries {
+		if e.Interfaces == "" {
+			continue
+		}
+		manifests, err := s.deployments.Revisions.Manifests(ctx, e.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		template, _ := workload.TemplateOf(manifests[0])
+		networking, _ := template.Networking(cmp.Or(e.Namespace, target.Namespace)) // the update has warned
+		w := drawnWorkload{Group: owner, App: e.App, Kind: e.Kind, Name: e.Name}
+		for _, i := range networking.Interfaces {
+			// Multus may only be plugging in the interfaces of ovn4nfv, which come first.
+			plugs := i.Network == "ovn-networkobj" || slices.ContainsFunc(w.Interfaces, func(d drawnInterface) bool { return d.Device == i.Device && d.Network == i.Network })
+			if !i.Multus || !plugs {
+				w.Interfaces = append(w.Interfaces, drawnInterface{i.Device, i.Network, i.Static})
+			}
+		}
+		if len(w.Interfaces) > 0 {
+			workloads = append(workloads, w)
+		}
+	}
+	return workloads, nil
+}
