@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -48,13 +47,7 @@ func (b *bench) standins(count int) *standins {
 	s.pids = []int{s.PID()}
 	access := decode[standin.Access](b.call(http.MethodGet, s.control+"/access", nil))
 	for _, url := range access.URLs {
-		s.sites = append(s.sites, newSite(fmt.Appendf(nil, `apiVersion: v1
-kind: Config
-current-context: c
-contexts: [{name: c, context: {cluster: c, user: u}}]
-clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %q}}]
-users: [{name: u, user: {token: %q}}]
-`, url, base64.StdEncoding.EncodeToString(access.CA), access.Token)))
+		s.sites = append(s.sites, newSite(access.Kubeconfig(url)))
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/kud/e2e/harness"
@@ -116,10 +117,14 @@ func TestAFailoverMakesBeforeItBreaksAndCleansUp(t *testing.T) {
 	assert.Nil(t, g.one.object(deployments, "$-web"))
 }
 
+// runsOnlyBeside is a Deployment whose pod crashes on a cluster that lacks a ConfigMap.
+func runsOnlyBeside(configMap string) string {
+	return web(`'{{ if lookup "v1" "ConfigMap" "default" "` + configMap + `" }}v1{{ else }}crashing{{ end }}'`)
+}
+
 func TestAnAppLeavesAClusterWhereItFailsOnlyForOneWhereItRuns(t *testing.T) {
 	g := newWorld(t).group("v1")
-	// The pods run only where the ConfigMap is.
-	g.chart("web", workload{kind: "Deployment", name: "web", image: `'{{ if lookup "v1" "ConfigMap" "default" "$-ok" }}v1{{ else }}crashing{{ end }}'`}.String())
+	g.chart("web", runsOnlyBeside("$-ok"))
 	g.two.create(configMaps, "$-ok", configMap("ok", ""))
 	g.place("web", g.one, g.two)
 	g.strategies(`"pick":{"count":1},"failover":{"failingFor":"1s"},"rebalancing":{"interval":"1s","dryRun":true}`)
@@ -172,14 +177,17 @@ func TestAnAddressOnASharedVLANHasOneHolder(t *testing.T) {
 	g.finish("update")
 
 	// A drain breaks first, and the pod's end is what counts.
-	g.one.patch(pods, pod.Name, `{"metadata":{"finalizers":["test/hold"]}}`)
+	hold := func(pod corev1.Pod, finalizers string) {
+		g.one.patch(pods, pod.Name, `{"metadata":{"finalizers":`+finalizers+`}}`)
+	}
+	hold(pod, `["test/hold"]`)
 	g.one.label("maintenance")
 	g.reaches("Instantiating", "it waits until cluster local+cluster1 has let go of 10.1.0.5")
 	harness.Eventually(t, func(c *assert.CollectT) { assert.NotNil(c, g.one.object(pods, pod.Name).GetDeletionTimestamp()) })
 	g.act("update").Is(202)
 	g.reaches("Instantiating", "it waits until cluster local+cluster1")
 	assert.Nil(t, g.two.object(deployments, "$-fw"))
-	g.one.patch(pods, pod.Name, `{"metadata":{"finalizers":null}}`)
+	hold(pod, "null")
 	g.two.running("$-fw", "10.1.0.5")
 	g.one.gone(pod)
 	g.one.unlabel("maintenance")
@@ -197,9 +205,60 @@ func TestAnAddressOnASharedVLANHasOneHolder(t *testing.T) {
 	output, err := programs.Emcoctl(t, g.server, "", "release", g.path, "local+cluster2")
 	require.NoError(t, err, output)
 	g.one.running("$-fw", "10.1.0.5")
+
+	// Nothing breaks for a successor that does not answer.
+	g.one.label("maintenance")
+	g.outlook("for the cluster to answer")
+	pod = g.one.running("$-fw", "10.1.0.5")
+	g.one.unlabel("maintenance")
+	g.strategies(`"pick":{},"drain":{}`)
 	line.toggle()
 	g.reaches("Instantiated")
 	assert.Empty(t, g.two.pods(t, "$-fw"))
+
+	// A rollback to where the app ran before waits too.
+	hold(pod, `["test/hold"]`)
+	assert.Contains(t, g.do(post, g.path+"/rollback", `{"spec":{"revision":"3"}}`).Is(202).Warnings(), "cluster local+cluster2 waits until local+cluster1 has let go")
+	g.reaches("Instantiating", "it waits until cluster local+cluster1")
+	hold(pod, "null")
+	g.two.running("$-fw", "10.1.0.5")
+}
+
+func TestAnUpdateInTheMiddleOfAMoveKeepsTheCopyThatRuns(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.chart("web", runsOnlyBeside("$-ok"))
+	g.one.create(configMaps, "$-ok", configMap("ok", ""))
+	g.place("web", g.one, g.two)
+	g.strategies(`"pick":{},"drain":{"label":"$"},` + briskly)
+	g.finish("instantiate")
+	pod := g.one.running("$-web")
+	g.one.label("$")
+	g.outlook("until the app is ready on cluster local+cluster2")
+	g.finish("update")
+	assert.Equal(t, pod.UID, g.one.running("$-web").UID)
+
+	g.two.create(configMaps, "$-ok", configMap("ok", ""))
+	g.act("update").Is(202)
+	g.one.lacks(deployments, "$-web")
+	g.two.running("$-web")
+}
+
+func TestAnAppFailsOverFromAClusterThatItsRolloutWaitsFor(t *testing.T) {
+	t.Parallel()
+	g := worldOn(t, programs.ServeFor(t)).group("v1")
+	line := g.one.line()
+	g.chart("app", configMap("a", "1"))
+	g.place("app", g.one, g.two)
+	g.strategies(`"pick":{},"waves":{}`)
+	g.act("instantiate").Is(202)
+	g.rollout("Completed")
+	line.sever()
+	g.chart("app", configMap("a", "2"))
+	g.act("update").Is(202)
+	g.rollout("Progressing", "none has shown that the revision works")
+	g.strategies(`"pick":{},"waves":{},"failover":{"unreachableFor":"1s"},` + briskly)
+	g.two.has("$-a", "2")
+	g.rollout("Completed")
 }
 
 func TestPlacementByNetworksAndRegions(t *testing.T) {

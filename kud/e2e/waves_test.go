@@ -138,12 +138,14 @@ func TestAWaveWaitsForItsTurnThroughAKill(t *testing.T) {
 			assert.Empty(t, g.one.written(func() {
 				g.chart("app", configMap("a", "3"))
 				g.act("update").Is(202)
+				g.act("update").Is(202)
 				g.two.has("$-a", "3")
 				output, err := programs.Emcoctl(t, g.server, "", "abort", g.path, "--wait")
 				require.NoError(t, err, output)
 				g.two.has("$-a", "2")
 			}))
-			assert.Equal(t, "abort, and rollback to 2", g.history()[3].Cause)
+			assert.Equal(t, "abort, and rollback to 2", g.history()[4].Cause)
+			g.do(post, g.path+"/rollback", `{"spec":{"revision":"3"}}`).Is(409, "taken back")
 			g.finish("terminate")
 		})
 	}

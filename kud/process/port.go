@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // The range lies below the kernel's ephemeral ports, so no outgoing connection takes
@@ -54,6 +55,9 @@ func reserve(address string) error {
 }
 
 func tryBind(address string) error {
+	// A child that is forked just now would keep the port bound until it has started.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err

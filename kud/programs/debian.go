@@ -25,7 +25,7 @@ func (s debianSource) launcher() string { return filepath.Join(s.prefix(), s.nam
 
 const launcherScript = `#!/bin/sh
 root=$(dirname "$0")/root
-for libraries in "$root"/usr/lib/*-linux-* "$root"/lib/*-linux-*; do
+for libraries in "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/*/ "$root"/lib/*-linux-*; do
 	export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 done
 PATH="$root/usr/sbin:$root/usr/bin" exec %s "$@"

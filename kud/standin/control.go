@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -74,4 +75,15 @@ func (f *Fleet) Control() http.Handler {
 		}
 	})
 	return routes
+}
+
+// Kubeconfig returns that of the cluster at one of the URLs.
+func (a Access) Kubeconfig(url string) []byte {
+	return fmt.Appendf(nil, `apiVersion: v1
+kind: Config
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %q}}]
+users: [{name: u, user: {token: %q}}]
+`, url, base64.StdEncoding.EncodeToString(a.CA), a.Token)
 }

@@ -104,7 +104,7 @@ func (s *Service) workloadsOf(ctx context.Context, owner store.Key, cluster tree
 		w := drawnWorkload{Group: owner, App: e.App, Kind: e.Kind, Name: e.Name}
 		for _, i := range networking.Interfaces {
 			// Multus may only be plugging in the interfaces of ovn4nfv, which come first.
-			plugs := i.Network == "ovn-networkobj" || slices.ContainsFunc(w.Interfaces, func(d drawnInterface) bool { return d.Device == i.Device && d.Network == i.Network })
+			plugs := i.Network == workload.NodusAttachment || slices.ContainsFunc(w.Interfaces, func(d drawnInterface) bool { return d.Device == i.Device && d.Network == i.Network })
 			if !i.Multus || !plugs {
 				w.Interfaces = append(w.Interfaces, drawnInterface{i.Device, i.Network, i.Static})
 			}

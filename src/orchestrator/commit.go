@@ -82,11 +82,9 @@ func (s *Service) commit(ctx context.Context, l *deployment.Lifecycle, holder st
 	if err := s.deployments.RequireAddresses(ctx, holder, m.Content.Holds); err != nil {
 		return 0, err
 	}
-	var course deployment.Course
-	if m.course != nil {
-		if course, err = m.course(ctx, l, m); err != nil {
-			return 0, err
-		}
+	course, err := m.course(ctx, l, m)
+	if err != nil {
+		return 0, err
 	}
 	number = l.WantBy(course, deployment.Instantiated, m.place, m.Content).Number
 	slog.Info("new revision", "group", l.Owner, "revision", number, "cause", m.place.Cause)

@@ -107,7 +107,21 @@ var errOvertaken = errors.New("the group has changed")
 
 func (m *mover) commitMoves(ctx context.Context, outlook rebalance.Outlook, next *moved) error {
 	balance, due := m.balance.Made(outlook, m.limits, time.Now().UTC()), rebalance.Due(outlook.Moves)
-	next.course = on(deployment.Course{Balance: &balance, Waits: next.waits})
+	next.course = func(_ context.Context, l *deployment.Lifecycle, _ *made) (deployment.Course, error) {
+		course := deployment.Course{Balance: &balance, Waits: next.waits}
+		if l.Rolling() {
+			var added, emptied []tree.Cluster
+			for _, move := range due {
+				if _, placed := next.Content.Target(move.Cluster); !placed {
+					emptied = append(emptied, move.Cluster)
+				} else if move.Action == rebalance.Add {
+					added = append(added, move.Cluster)
+				}
+			}
+			course.Rollout = new(l.Run.Rollout.Moved(added, emptied))
+		}
+		return course, nil
+	}
 	next.place.Cause, next.place.Description = "rebalance", due[0].String()
 	if len(due) > 1 {
 		next.place.Description += fmt.Sprintf(", and %d more moves", len(due)-1)
@@ -259,8 +273,12 @@ func (m *mover) goal(ctx context.Context, app rebalance.App) (rebalance.Goal, er
 	}
 	all := matched.all()
 	for _, cluster := range all {
-		if reason := cmp.Or(m.refused[rebalance.Placement{App: app.Name, Cluster: cluster}], m.unreachable[cluster]); reason != "" && !hosts[cluster] {
+		p := rebalance.Placement{App: app.Name, Cluster: cluster}
+		if reason := cmp.Or(m.refused[p], m.unreachable[cluster]); reason != "" && (!hosts[cluster] || slices.Contains(m.balance.Arriving, p)) {
 			choice.Avoid(cluster, reason)
+		}
+		if reason := m.unreachable[cluster]; reason != "" {
+			m.obstacles.Held[p] = "for the cluster to answer: " + reason
 		}
 	}
 	wants, err := m.plugins.Choose(ctx, m.fleet, choice)

@@ -118,7 +118,7 @@ func (m *mover) screen(ctx context.Context, next *moved, moves []rebalance.Move)
 	for _, hold := range next.Content.Holds {
 		wanted[hold.Key] = true
 	}
-	holders := slices.Concat(m.l.Run.Holds, m.l.Run.Leaving)
+	holders := m.l.Run.Addresses()
 	for _, hold := range next.Content.Holds {
 		add := placementOf(hold)
 		if move := planned[add]; hold.Advisory || move.Action != rebalance.Add || move.Waits != "" {
@@ -149,27 +149,4 @@ func (m *mover) screen(ctx context.Context, next *moved, moves []rebalance.Move)
 
 func placementOf(hold revision.Hold) rebalance.Placement {
 	return rebalance.Placement{App: hold.By.App, Cluster: tree.ClusterOf(hold.Key)}
-}
-
-// rivals returns the holds of other clusters on the same address and VLAN.
-func (m *mover) rivals(ctx context.Context, hold revision.Hold, holds []revision.Hold) (rivals []revision.Hold, err error) {
-	vlanOf := func(h revision.Hold) (string, error) {
-		networks, err := m.fleet.Networks(ctx, tree.ClusterOf(h.Key))
-		return networks[h.Address.Network].VLAN, err
-	}
-	vlan, err := vlanOf(hold)
-	if err != nil || vlan == "" {
-		return nil, err
-	}
-	for _, other := range holds {
-		if other.Advisory || other.Address.Value != hold.Address.Value || tree.ClusterOf(other.Key) == tree.ClusterOf(hold.Key) {
-			continue
-		}
-		if theirs, err := vlanOf(other); err != nil {
-			return nil, err
-		} else if theirs == vlan {
-			rivals = append(rivals, other)
-		}
-	}
-	return rivals, nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -92,8 +93,9 @@ type pilot struct {
 
 	// seen is when the clusters were last seen, if they were at the last look.
 	seen time.Time
-	// unready are the clocks of the rollout of instance.
-	instance string
+	// run and attempt name the request of a user that the clocks run for.
+	run      string
+	attempt  int64
 	unready  vitals.Clocks[tree.Cluster]
 	troubles vitals.Clocks[rebalance.Trouble]
 	// The last rebalance was at balanced, in a situation that basis sums up.
@@ -133,14 +135,23 @@ func (p *pilot) look(ctx context.Context) (pause time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if l.Rolling() {
-		return p.roll(ctx, l, since)
+	if l.Live() && (l.Run.ID != p.run || l.Run.Attempt != p.attempt) { // the user's revision may mend what was failing
+		p.run, p.attempt, p.unready = l.Run.ID, l.Run.Attempt, vitals.Clocks[tree.Cluster]{}
+		maps.DeleteFunc(p.troubles, func(t rebalance.Trouble, _ time.Duration) bool { return !t.Unreachable })
 	}
-	document, err := p.policyOf(ctx, p.group)
-	if err != nil {
-		return 0, err
+	if !l.Rolling() {
+		return p.watch(ctx, l, since)
 	}
-	plugins, err := pluginsOf(document)
+	// A rollout that waits for lost clusters must not keep their apps from failing over.
+	if pause, err = p.roll(ctx, l, since); err == nil && l.Run.Rollout.Stalled {
+		_, err = p.watch(ctx, l, since)
+	}
+	return pause, err
+}
+
+// watch is the look of a group whose apps may be moved.
+func (p *pilot) watch(ctx context.Context, l *deployment.Lifecycle, since time.Time) (time.Duration, error) {
+	plugins, err := p.livePlugins(ctx, p.group)
 	switch {
 	case err != nil || !plugins.Rebalances():
 		return 0, err
@@ -170,9 +181,6 @@ func (p *pilot) roll(ctx context.Context, l *deployment.Lifecycle, since time.Ti
 	before, instance := *l.Run.Rollout, l.Current().Instance
 	if before.State == rollout.Paused {
 		return lookEvery, nil
-	}
-	if p.instance != instance {
-		p.instance, p.unready = instance, vitals.Clocks[tree.Cluster]{}
 	}
 	// A look costs in proportion to the clusters.
 	pause := 100*time.Millisecond + time.Duration(len(before.Clusters))*100*time.Microsecond

@@ -22,16 +22,8 @@ type made struct {
 	// place is its entry in the history, as far as that is known.
 	place  deployment.Revision
 	inputs inputs
-	// course is nil for a revision that goes to all clusters at once.
-	course navigator
-}
-
-// navigator gives the course of a revision. It is called under the locks.
-type navigator func(context.Context, *deployment.Lifecycle, *made) (deployment.Course, error)
-
-// on is the navigator of a course that is known.
-func on(course deployment.Course) navigator {
-	return func(context.Context, *deployment.Lifecycle, *made) (deployment.Course, error) { return course, nil }
+	// course says how it is to reach the clusters. It is called under the locks.
+	course func(context.Context, *deployment.Lifecycle, *made) (deployment.Course, error)
 }
 
 // makeRevision runs the pipeline: snapshot, place, render, act, check, seal. l

@@ -43,6 +43,11 @@ func (s *Service) place(ctx context.Context, name tree.Group, members []tree.Clu
 			if app.Clusters, err = plugins.Choose(ctx, s.fleet, choice); err != nil {
 				return err
 			}
+			// A move whose successor is not ready yet is left to the next rebalance.
+			if _, moves := plugins.Triggers(app.Name); moves && len(choice.Hosts) > 0 && l.Run.Balance.Awaits(app.Name) {
+				candidates := tree.SetOf(choice.Candidates())
+				app.Clusters = tree.Sorted(append(app.Clusters, slices.DeleteFunc(choice.Hosts, func(c tree.Cluster) bool { return !candidates[c] })...))
+			}
 		}
 		if len(c.Sets) > 0 || len(c.Fixed) != len(app.Clusters) {
 			app.Matched = &c

@@ -84,7 +84,13 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	var waves *rollout.Rollout
 	switch action {
 	case "update":
-		if waves, err = s.rolloutOf(ctx, l, m); err != nil {
+		course, err := s.inWaves(ctx, l, m)
+		if err != nil {
+			return nil, err
+		}
+		waves = course.Rollout
+	case "rollback", "abort":
+		if _, err := s.atOnce(ctx, l, m); err != nil { // for its warnings
 			return nil, err
 		}
 	case "promote":

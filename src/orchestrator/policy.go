@@ -155,6 +155,15 @@ func pluginsOf(document *policy.Document) (p policy.Policy, err error) {
 	return p, err
 }
 
+// livePlugins returns those of a group's policy as it is now.
+func (s *Service) livePlugins(ctx context.Context, group store.Key) (policy.Policy, error) {
+	document, err := s.policyOf(ctx, group)
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	return pluginsOf(document)
+}
+
 // rebalancedGroups returns those whose policy moves apps between updates.
 func (s *Service) rebalancedGroups(ctx context.Context) ([]store.Key, error) {
 	references, err := s.db.Referrers(ctx, rebalanced)

@@ -26,11 +26,7 @@ func (s *Service) rebalanceNow(r *resource.Request) (*resource.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := s.policyOf(r.Context(), r.Key)
-	if err != nil {
-		return nil, err
-	}
-	plugins, err := pluginsOf(document)
+	plugins, err := s.livePlugins(r.Context(), r.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +66,7 @@ func mayRebalance(l *deployment.Lifecycle) error {
 		return wrongState(l, "instantiate it first")
 	case l.Run.Stopped:
 		return wrongState(l, "update it first")
-	case l.Rolling():
+	case l.Rolling() && !l.Run.Rollout.Stalled:
 		return fault.Conflict.Errorf("nothing is moved during a rollout, and that of revision %d is %s", l.Run.Rollout.Revision, l.Run.Rollout.State)
 	}
 	return nil
@@ -115,11 +111,11 @@ type addressWait struct {
 func (s *Service) rebalanceStatusOf(ctx context.Context, l *deployment.Lifecycle, show func(string) string) (*rebalanceStatus, error) {
 	status, b := &rebalanceStatus{}, l.Run.Balance
 	if len(b.Moves)+len(b.Ailing)+len(b.Arriving)+len(b.Reason) > 0 {
-		document, err := s.policyOf(ctx, l.Owner)
+		plugins, err := s.livePlugins(ctx, l.Owner)
 		if err != nil {
 			return nil, err
 		}
-		if plugins, err := pluginsOf(document); err == nil && plugins.Rebalances() { // else nobody keeps it up
+		if plugins.Rebalances() { // else nobody keeps it up
 			status.Moves, status.Reason, status.Ailing, status.Arriving = slices.Clone(b.Moves), show(b.Reason), slices.Clone(b.Ailing), b.Arriving
 		}
 	}

@@ -56,7 +56,7 @@ func (s *Service) restore(ctx context.Context, l *deployment.Lifecycle, earlier 
 	if err != nil {
 		return nil, err
 	}
-	m := &made{place: earlier}
+	m := &made{place: earlier, course: s.atOnce}
 	if m.inputs, err = s.inputsOf(ctx, earlier.Content); err != nil {
 		return nil, err
 	}

@@ -47,8 +47,8 @@ func mayControl(l *deployment.Lifecycle) error {
 	return wrongState(l, "it has no rollout under way")
 }
 
-// rolloutOf returns the rollout that a revision would have after l, if its policy asks for one.
-func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *made) (*rollout.Rollout, error) {
+// rolloutOf returns the rollout that a revision with the waits would have after l, if its policy asks for one.
+func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *made, waits []deployment.Wait) (*rollout.Rollout, error) {
 	p, err := pluginsOf(m.inputs.Policy)
 	if err != nil || p.Empty() {
 		return nil, err
@@ -77,14 +77,27 @@ func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *mad
 			dropped = append(dropped, old.Cluster)
 		}
 	}
-	return p.Rollout(ctx, s.fleet, slices.Concat(slices.DeleteFunc(slices.Clone(touched), gone), changed, dropped))
+	change := rollout.Change{Getting: slices.Concat(slices.DeleteFunc(slices.Clone(touched), gone), changed), Leaving: dropped}
+	for _, w := range waits {
+		change.First = append(change.First, tree.ClusterOf(w.For))
+	}
+	return p.Rollout(ctx, s.fleet, change)
 }
 
 // inWaves is the course of a revision that is made from the intents.
 func (s *Service) inWaves(ctx context.Context, l *deployment.Lifecycle, m *made) (course deployment.Course, err error) {
-	if course.Rollout, err = s.rolloutOf(ctx, l, m); course.Rollout != nil {
+	if course, err = s.atOnce(ctx, l, m); err != nil {
+		return course, err
+	}
+	if course.Rollout, err = s.rolloutOf(ctx, l, m, course.Waits); course.Rollout != nil {
 		course.Proven = s.deployments.Delivered(ctx, l)
 	}
+	return course, err
+}
+
+// atOnce is the course of a rollback.
+func (s *Service) atOnce(ctx context.Context, l *deployment.Lifecycle, m *made) (course deployment.Course, err error) {
+	course.Waits, err = s.waitsOf(ctx, l, m)
 	return course, err
 }
 
@@ -110,7 +123,11 @@ func (s *Service) takeBack(ctx context.Context, group store.Key, allowed func(*d
 			m.place.Cause = "abort, and rollback to " + to
 		}
 		m.place.Description, m.place.Reason = "", fmt.Sprintf("revision %d: %s", ended.Revision, ended.Reason)
-		m.course = on(deployment.Course{Rollout: &ended})
+		m.course = func(ctx context.Context, l *deployment.Lifecycle, m *made) (deployment.Course, error) {
+			course, err := s.atOnce(ctx, l, m)
+			course.Rollout = &ended
+			return course, err
+		}
 		return m, nil
 	})
 	return err

@@ -11,7 +11,7 @@ import (
 
 // attachment is the one Multus attachment that plugs all ovn4nfv interfaces.
 // The cluster's operator installs it.
-var attachment = workload.MultusEntry{Network: "ovn-networkobj", Namespace: "default"}
+var attachment = workload.MultusEntry{Network: workload.NodusAttachment, Namespace: "default"}
 
 // mergeNodus adds interfaces to the chart's ovn4nfv annotation. One with the
 // network and device of an entry there takes that entry's place.

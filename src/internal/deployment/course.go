@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,9 +21,10 @@ type Course struct {
 	Rollout *rollout.Rollout
 	// Proven makes the revision before it the good one.
 	Proven bool
-	// Balance is set for a rebalance, and Waits has those that it adds.
+	// Balance is set for a rebalance, whose Rollout is the one under way, if any.
 	Balance *rebalance.Balance
-	Waits   []Wait
+	// Waits are added to those that stand.
+	Waits []Wait
 }
 
 // Wait keeps a cluster as it is until another has let go of an address on their VLAN.
@@ -45,10 +47,11 @@ func (l *Lifecycle) follow(course Course, previous string, content revision.Cont
 		if run.Balance = *course.Balance; run.Good == previous {
 			run.Good = current.Instance
 		}
+		run.Rollout = cmp.Or(course.Rollout, run.Rollout)
 	case course.Rollout.TakenBack():
 		run.Rollout = course.Rollout
-		for i := range l.Revisions {
-			l.Revisions[i].Rejected = l.Revisions[i].Rejected || l.Revisions[i].Instance == previous
+		for i := len(l.Revisions) - 2; i >= 0 && l.Revisions[i].Instance != current.Instance; i-- {
+			l.Revisions[i].Rejected = true // all since the good one
 		}
 	default:
 		run.Balance.Ailing, run.Balance.Outlook = nil, rebalance.Outlook{}
@@ -93,9 +96,11 @@ func (r *Run) deferred() map[tree.Cluster]string {
 
 // lift ends the waits that are over, and wants the revision where nothing defers it any more.
 func (r *Run) lift() {
-	r.Waits = slices.DeleteFunc(r.Waits, func(w Wait) bool {
-		return !slices.ContainsFunc(r.Leaving, func(hold revision.Hold) bool { return hold.Key == w.For })
-	})
+	gone := func(key store.Key) bool {
+		return !slices.ContainsFunc(r.Leaving, func(hold revision.Hold) bool { return hold.Key == key })
+	}
+	r.Released = slices.DeleteFunc(r.Released, gone)
+	r.Waits = slices.DeleteFunc(r.Waits, func(w Wait) bool { return gone(w.For) || slices.Contains(r.Released, w.For) })
 	deferred, before := r.deferred(), len(r.Stays)
 	for cluster, instance := range r.Stays {
 		if _, abandoned := r.Abandoned[cluster]; deferred[cluster] != "" && !abandoned {
@@ -121,11 +126,21 @@ func (l *Lifecycle) Advance(next rollout.Rollout) {
 // Release takes an operator's word that a cluster has let go of its addresses. It
 // reports whether another was waiting for that.
 func (l *Lifecycle) Release(cluster tree.Cluster) bool {
-	before := len(l.Run.Waits)
-	l.Run.Waits = slices.DeleteFunc(l.Run.Waits, func(w Wait) bool { return tree.ClusterOf(w.For) == cluster })
-	released := len(l.Run.Waits) < before
+	before := len(l.Run.Released)
+	for _, w := range l.Run.Waits {
+		if tree.ClusterOf(w.For) == cluster {
+			l.Run.Released = append(l.Run.Released, w.For)
+		}
+	}
 	l.Run.lift()
-	return released
+	return len(l.Run.Released) > before
+}
+
+// Addresses returns the static addresses that pods of the run may have, as far as is known.
+func (r *Run) Addresses() []revision.Hold {
+	return slices.DeleteFunc(slices.Concat(r.Holds, r.Leaving), func(hold revision.Hold) bool {
+		return hold.Advisory || hold.Address.Value == "" || slices.Contains(r.Released, hold.Key)
+	})
 }
 
 // Rolling reports whether a rollout is under way.

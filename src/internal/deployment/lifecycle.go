@@ -124,6 +124,8 @@ type Run struct {
 	Rollout *rollout.Rollout  `json:"rollout,omitempty"`
 	Balance rebalance.Balance `json:"balance,omitzero"`
 	Waits   []Wait            `json:"waits,omitempty"`
+	// Released are the leaving holds that an operator has said are let go of.
+	Released []store.Key `json:"released,omitempty"`
 	// Stays has the instance, or "" for nothing, that each cluster keeps while Rollout or Waits defer it.
 	Stays map[tree.Cluster]string `json:"stays,omitempty"`
 }

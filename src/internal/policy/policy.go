@@ -146,17 +146,17 @@ func (p Policy) Limits() (limits rebalance.Limits) {
 	return limits
 }
 
-// Rollout returns the rollout of a revision that changes the clusters, or nil if no plugin paces it.
-func (p Policy) Rollout(ctx context.Context, fleet Fleet, clusters []tree.Cluster) (*rollout.Rollout, error) {
+// Rollout returns the rollout of a change, or nil if no plugin paces it.
+func (p Policy) Rollout(ctx context.Context, fleet Fleet, change rollout.Change) (*rollout.Rollout, error) {
 	plugins := Stage[Pacer](p, "")
 	if len(plugins) == 0 {
 		return nil, nil
 	}
 	var rules rollout.Rules
 	for _, plugin := range plugins {
-		if err := plugin.Pace(ctx, fleet, clusters, &rules); err != nil {
+		if err := plugin.Pace(ctx, fleet, slices.Concat(change.Getting, change.Leaving), &rules); err != nil {
 			return nil, err
 		}
 	}
-	return rollout.New(rules, clusters), nil
+	return rollout.New(rules, change), nil
 }

@@ -86,6 +86,8 @@ func (b Balance) Plan(goals []Goal, obstacles Obstacles, limits Limits, size int
 	}
 	for _, g := range goals {
 		wants := tree.SetOf(g.Wants)
+		// One that was never ready serves nobody, unless it is all that the app has.
+		established := slices.ContainsFunc(g.Hosts, func(c tree.Cluster) bool { return !arriving[Placement{g.App, c}] })
 		for _, cluster := range g.Hosts {
 			if wants[cluster] {
 				continue
@@ -93,7 +95,7 @@ func (b Balance) Plan(goals []Goal, obstacles Obstacles, limits Limits, size int
 			remove := Move{Action: Remove, Placement: Placement{g.App, cluster}, Reason: g.Against(cluster)}
 			switch successors := awaited[g.App]; {
 			case first[remove.Placement] || gone[cluster]:
-			case len(successors) > 0 && !arriving[remove.Placement]: // one that was never ready serves nobody
+			case len(successors) > 0 && (!arriving[remove.Placement] || !established):
 				remove.Waits, awaited[g.App] = fmt.Sprintf("until the app is ready on cluster %s", successors[0]), successors[1:]
 			default:
 				remove.Waits = p.evict(remove.Placement)

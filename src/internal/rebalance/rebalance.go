@@ -151,6 +151,11 @@ func (look Look) examine(p Placement, limits Triggers, known Ailment) (a Ailment
 	return a, ails
 }
 
+// Awaits reports whether an app is arriving somewhere.
+func (b Balance) Awaits(app string) bool {
+	return slices.ContainsFunc(b.Arriving, func(p Placement) bool { return p.App == app })
+}
+
 // AilingOf returns what is wrong with clusters, for one app.
 func (b Balance) AilingOf(app string) map[tree.Cluster]string {
 	reasons := map[tree.Cluster]string{}

@@ -56,6 +56,9 @@ func TestEachEvictionWaitsForASuccessorAndForItsTurn(t *testing.T) {
 
 func TestObstacles(t *testing.T) {
 	assert.Empty(t, due(plan(Balance{}, "a", "c", Obstacles{Held: map[Placement]string{on("c"): "no"}}, 0)))
+	arriving := Balance{Arriving: []Placement{on("b")}}
+	assert.Equal(t, "+c-b", due(plan(arriving, "ab", "c", Obstacles{}, 0)))
+	assert.Equal(t, "+c", due(plan(arriving, "b", "c", Obstacles{}, 0)))
 	after := map[Placement][]Placement{on("c"): {on("a")}, on("d"): {on("b")}}
 	assert.Equal(t, "+c-a", due(plan(Balance{}, "ab", "cd", Obstacles{After: after}, 0)))
 	assert.Equal(t, "+d-b", due(plan(Balance{}, "ab", "cd", Obstacles{After: after, Held: map[Placement]string{on("c"): "no"}}, 0)))

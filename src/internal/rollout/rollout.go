@@ -36,12 +36,16 @@ type Rollout struct {
 	// Clusters are in the order of their turns, and Ends says where each wave ends.
 	Clusters []tree.Cluster `json:"clusters,omitempty"`
 	Ends     []int          `json:"ends,omitempty"`
+	// Leaving only lose their apps, which says nothing for the revision.
+	Leaving []tree.Cluster `json:"leaving,omitempty"`
 
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	// Wave counts from zero. The first Started clusters have been given the revision.
 	Wave    int `json:"wave"`
 	Started int `json:"started"`
+	// Stalled is set while no cluster that could show the revision to work answers.
+	Stalled bool `json:"stalled,omitempty"`
 	// ReadySince is when the wave's soak began.
 	ReadySince time.Time `json:"readySince,omitzero"`
 	// These are the started clusters that are not ready. A promotion makes them Excused.
@@ -87,17 +91,26 @@ func (r Rollout) Step(look Look) Rollout {
 	if !r.Active() || r.State == Paused {
 		return r
 	}
-	proven, failure := r.judge(look)
-	if len(r.Failed) > r.MaxFailures {
-		r.State, r.ReadySince = Halted, time.Time{}
-		r.Reason = fmt.Sprintf("%d of %d started clusters failed, and %d may: %s", len(r.Failed), r.Started, r.MaxFailures, failure)
-		return r
-	}
-	r.State = Progressing
+	proven, away, failure := r.judge(look)
+	r.State, r.Stalled = Progressing, false
 	last, busy := r.Wave == len(r.Ends)-1, len(r.InFlight) > 0 || r.Started < r.Ends[r.Wave]
-	if !busy && !proven && !last && !r.Manual {
-		r.borrow()
-		busy = true
+	hopeless := false
+	if !busy && !proven && (last || !r.Manual) && len(r.Failed) <= r.MaxFailures {
+		busy = r.borrow(look.Fleet)
+		r.Stalled = !busy && (away || len(r.spare()) > 0)
+		hopeless = !busy && !r.Stalled && len(r.Failed) > 0
+	}
+	switch {
+	case len(r.Failed) > r.MaxFailures:
+		r.State, r.Reason = Halted, fmt.Sprintf("%d of %d started clusters failed, and %d may: %s", len(r.Failed), r.Started, r.MaxFailures, failure)
+	case hopeless:
+		r.State, r.Reason = Halted, "no cluster has become ready: "+failure
+	case r.Stalled:
+		r.Reason = fmt.Sprintf("wave %d waits for a cluster to answer, as none has shown that the revision works", r.Wave+1)
+	}
+	if r.State == Halted || r.Stalled {
+		r.ReadySince = time.Time{}
+		return r
 	}
 	if busy {
 		r.ReadySince = time.Time{}
@@ -117,20 +130,21 @@ func (r Rollout) Step(look Look) Rollout {
 	return r
 }
 
-// judge sorts the started clusters. It reports whether one of them is ready, and the first failure.
-func (r *Rollout) judge(look Look) (proven bool, failure string) {
-	failed, excused := tree.SetOf(r.Failed), tree.SetOf(r.Excused)
+// judge sorts the started clusters. It reports whether one that has the revision is
+// ready, whether one is offline, and the first failure.
+func (r *Rollout) judge(look Look) (proven, away bool, failure string) {
+	failed, excused, leaving := tree.SetOf(r.Failed), tree.SetOf(r.Excused), tree.SetOf(r.Leaving)
 	r.InFlight, r.Failed, r.Skipped, r.Excused = nil, nil, nil, nil
 	for _, c := range r.Clusters[:r.Started] {
 		sign := look.Fleet[c].Sign
 		unready := sign.State == vitals.Pending || sign.State == vitals.Unready
 		switch {
 		case sign.State == vitals.Ready:
-			proven = true
+			proven = proven || !leaving[c]
 		case excused[c]:
 			r.Excused = append(r.Excused, c)
 		case sign.State == vitals.Abandoned, sign.State == vitals.Offline && !r.WaitForOffline && !failed[c]:
-			r.Skipped = append(r.Skipped, c)
+			r.Skipped, away = append(r.Skipped, c), away || (sign.State == vitals.Offline && !leaving[c])
 		case sign.State == vitals.Failed:
 			r.Failed, failure = append(r.Failed, c), cmp.Or(failure, fmt.Sprintf("cluster %s: %s", c, sign.Reason))
 		case failed[c], unready && look.Unready.Run(c, look.Elapsed) > r.Deadline:
@@ -139,14 +153,47 @@ func (r *Rollout) judge(look Look) (proven bool, failure string) {
 			r.InFlight = append(r.InFlight, c)
 		}
 	}
-	return proven, failure
+	return proven, away, failure
 }
 
-// borrow gives the wave the next one's first cluster, as its own have shown nothing.
-func (r *Rollout) borrow() {
+// spare returns the clusters that are yet to get the revision.
+func (r *Rollout) spare() []tree.Cluster {
+	leaving := tree.SetOf(r.Leaving)
+	return slices.DeleteFunc(slices.Clone(r.Clusters[r.Started:]), func(c tree.Cluster) bool { return leaving[c] })
+}
+
+// borrow gives the wave, whose own clusters have shown nothing, the next that answers, if there is one.
+func (r *Rollout) borrow(fleet vitals.Fleet) bool {
+	spare := r.spare()
+	i := slices.IndexFunc(spare, func(c tree.Cluster) bool { return fleet[c].State < vitals.Offline })
+	if i >= 0 {
+		r.enlist(spare[i])
+	}
+	return i >= 0
+}
+
+// enlist makes a cluster that has not been started the next to be, in the present wave.
+func (r *Rollout) enlist(cluster tree.Cluster) {
+	old := slices.Index(r.Clusters, cluster)
+	r.Clusters = slices.Insert(slices.DeleteFunc(slices.Clone(r.Clusters), func(c tree.Cluster) bool { return c == cluster }), r.Started, cluster)
 	r.Ends = slices.Clone(r.Ends)
-	r.Ends[r.Wave]++
+	for wave := r.Wave; wave < len(r.Ends) && (old < 0 || r.Ends[wave] <= old); wave++ {
+		r.Ends[wave]++
+	}
 	r.Ends = slices.Compact(r.Ends)
+}
+
+// Moved takes in a rebalance, which is allowed while the rollout is stalled: the
+// clusters that get an app are started, and those that have lost all count for nothing.
+func (r Rollout) Moved(added, emptied []tree.Cluster) Rollout {
+	for _, cluster := range added {
+		if !slices.Contains(r.Clusters[:r.Started], cluster) {
+			r.enlist(cluster)
+			r.InFlight, r.Started, r.Stalled = append(slices.Clone(r.InFlight), cluster), r.Started+1, false
+		}
+	}
+	r.Leaving = tree.Revise(r.Leaving, added, emptied)
+	return r
 }
 
 // admit starts as many of the wave's clusters as may join those in flight.
@@ -179,12 +226,15 @@ func (r Rollout) Promote() (Rollout, error) {
 		return r, fault.Conflict.Errorf("the rollout is paused: resume it first")
 	}
 	r.Excused, r.InFlight, r.Failed = slices.Concat(r.Excused, r.InFlight, r.Failed), nil, nil
+	if r.Stalled {
+		r.Excused, r.Skipped, r.Stalled = slices.Concat(r.Excused, r.Skipped), nil, false
+	}
 	return r.pass(nil), nil
 }
 
 // Pause starts no more clusters and judges none, until Resume.
 func (r Rollout) Pause() (Rollout, error) {
-	r.State, r.Reason, r.ReadySince = Paused, fmt.Sprintf("it was paused in wave %d", r.Wave+1), time.Time{}
+	r.State, r.Reason, r.ReadySince, r.Stalled = Paused, fmt.Sprintf("it was paused in wave %d", r.Wave+1), time.Time{}, false
 	return r, nil
 }
 

@@ -37,7 +37,7 @@ type flight struct {
 }
 
 func fly(t *testing.T, rules Rules, n int) *flight {
-	return &flight{*New(rules, fleetOf(n)), t, Look{Now: time.Unix(0, 0).UTC(), Unready: vitals.Clocks[tree.Cluster]{}, Elapsed: time.Minute}}
+	return &flight{*New(rules, Change{Getting: fleetOf(n)}), t, Look{Now: time.Unix(0, 0).UTC(), Unready: vitals.Clocks[tree.Cluster]{}, Elapsed: time.Minute}}
 }
 
 // step takes the states of the first clusters. The rest are ready.
@@ -60,12 +60,12 @@ func (f *flight) is(state State, wave, started int) {
 
 func TestWavesAreCut(t *testing.T) {
 	all := fleetOf(25)
-	assert.Equal(t, []int{1, 4, 25}, New(Rules{Sizes: sizes("1", "10%")}, all).Ends)
-	assert.Equal(t, []int{25}, New(Rules{Sizes: sizes("30", "100%")}, all).Ends)
-	labelled := New(Rules{Labelled: [][]tree.Cluster{{all[9], all[3]}, nil, {all[3], all[4]}}}, all)
+	assert.Equal(t, []int{1, 4, 25}, New(Rules{Sizes: sizes("1", "10%")}, Change{Getting: all}).Ends)
+	assert.Equal(t, []int{25}, New(Rules{Sizes: sizes("30", "100%")}, Change{Getting: all}).Ends)
+	labelled := New(Rules{Labelled: [][]tree.Cluster{{all[9], all[3]}, nil, {all[3], all[4]}}}, Change{Getting: all})
 	assert.Equal(t, [][]tree.Cluster{{all[3], all[9]}, {all[4]}}, labelled.Waves()[:2])
-	assert.Equal(t, []int{1, 25}, New(Rules{Labelled: [][]tree.Cluster{nil}, Sizes: sizes("100%")}, all).Ends)
-	assert.False(t, New(Rules{}, nil).Active())
+	assert.Equal(t, []int{1, 25}, New(Rules{Labelled: [][]tree.Cluster{nil}, Sizes: sizes("100%")}, Change{Getting: all}).Ends)
+	assert.False(t, New(Rules{}, Change{}).Active())
 }
 
 func TestASoakBeginsAgainAndTheLastWaveHasOneToo(t *testing.T) {
@@ -93,6 +93,34 @@ func TestAWaveThatHasShownNothingTakesOneMoreCluster(t *testing.T) {
 	f.step(vitals.Offline, vitals.Failed, vitals.Failed).is(Halted, 1, 3)
 	f.step(vitals.Offline, vitals.Failed).is(Progressing, 2, 9)
 	assert.Equal(t, []WaveStatus{{Size: 3, Ready: 1, Failed: 1, Skipped: 1}, {Size: 6, InFlight: 6}}, f.Status(false).Waves)
+}
+
+func TestARolloutThatHasShownNothingDoesNotComplete(t *testing.T) {
+	const off = vitals.Offline
+	f := fly(t, Rules{Sizes: sizes("1"), MaxFailures: intstr.FromInt32(3)}, 3)
+	all := f.Clusters
+	f.step(off, off, off).is(Progressing, 1, 1)
+	assert.True(t, f.Stalled)
+	f.step(off, off, vitals.Unseen).is(Progressing, 1, 2)
+	assert.Equal(t, [][]tree.Cluster{{all[0], all[2]}, {all[1]}}, f.Waves())
+	f.step(off, vitals.Failed, off).is(Progressing, 1, 2)
+	f.step(vitals.Failed, vitals.Failed, vitals.Unseen).step(vitals.Failed, vitals.Failed, vitals.Failed).is(Halted, 1, 3)
+	assert.Contains(t, f.Reason, "no cluster has become ready")
+
+	f = fly(t, Rules{}, 1)
+	f.step(off).is(Progressing, 1, 1)
+	f.Rollout = f.Moved(all[1:2], nil)
+	f.step(off, vitals.Pending).is(Progressing, 1, 2)
+	f.step(off).is(Completed, 1, 2)
+}
+
+func TestLeavingClustersGoLastAndProveNothing(t *testing.T) {
+	all := fleetOf(3)
+	f := fly(t, Rules{}, 0)
+	f.Rollout = *New(Rules{}, Change{Getting: all[2:], Leaving: all[:2], First: all[1:2]})
+	assert.Equal(t, [][]tree.Cluster{{all[1]}, {all[2]}, {all[0]}}, f.Waves())
+	f.step(vitals.Ready, vitals.Unseen).step(vitals.Ready, vitals.Offline).is(Progressing, 1, 2)
+	f.step().is(Progressing, 2, 3)
 }
 
 func TestAPromotionKeepsTheLimitOnClustersInFlight(t *testing.T) {

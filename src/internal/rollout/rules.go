@@ -41,12 +41,22 @@ func Scale(amount intstr.IntOrString, total int, roundUp bool) int {
 	return n
 }
 
-// New cuts the clusters that a revision changes into waves, keeping their order
-// within each, and starts the first.
-func New(rules Rules, clusters []tree.Cluster) *Rollout {
-	total := len(clusters)
+// Change is the clusters that a revision changes, in the order that they keep within a wave.
+type Change struct {
+	// Getting are to have it, and Leaving to lose all their apps.
+	Getting, Leaving []tree.Cluster
+	// First are those of either kind that others wait for.
+	First []tree.Cluster
+}
+
+// New cuts a change into waves, and starts the first. The leaving clusters are the last.
+func New(rules Rules, change Change) *Rollout {
+	if len(change.Getting) == 0 {
+		change = Change{Getting: change.Leaving}
+	}
+	total := len(change.Getting) + len(change.Leaving)
 	r := &Rollout{
-		Pace: rules.Pace, State: Progressing,
+		Pace: rules.Pace, State: Progressing, Leaving: change.Leaving,
 		MaxInFlight: cmp.Or(Scale(rules.MaxInFlight, total, true), total), MaxFailures: Scale(rules.MaxFailures, total, false),
 	}
 	r.Deadline = cmp.Or(r.Deadline, DefaultDeadline)
@@ -56,14 +66,17 @@ func New(rules Rules, clusters []tree.Cluster) *Rollout {
 			r.Ends = append(r.Ends, len(r.Clusters))
 		}
 	}
-	rest := slices.Clone(clusters)
+	first := tree.SetOf(change.First)
+	isFirst := func(c tree.Cluster) bool { return first[c] }
+	add(slices.DeleteFunc(slices.Concat(change.Getting, change.Leaving), func(c tree.Cluster) bool { return !first[c] }))
+	rest, unlabelled := slices.DeleteFunc(slices.Clone(change.Getting), isFirst), len(r.Ends)
 	for _, labelled := range rules.Labelled {
 		has := tree.SetOf(labelled)
 		add(slices.DeleteFunc(slices.Clone(rest), func(c tree.Cluster) bool { return !has[c] }))
 		rest = slices.DeleteFunc(rest, func(c tree.Cluster) bool { return has[c] })
 	}
 	sizes := rules.Sizes
-	if len(rules.Labelled) > 0 && len(r.Ends) == 0 { // a mistyped label must not make the whole fleet the first wave
+	if len(rules.Labelled) > 0 && len(r.Ends) == unlabelled { // a mistyped label must not make the whole fleet the first wave
 		sizes = slices.Concat([]intstr.IntOrString{intstr.FromInt32(1)}, sizes)
 	}
 	for _, size := range sizes {
@@ -72,6 +85,7 @@ func New(rules Rules, clusters []tree.Cluster) *Rollout {
 		rest = rest[n:]
 	}
 	add(rest)
+	add(slices.DeleteFunc(slices.Clone(change.Leaving), isFirst))
 	if total == 0 {
 		r.State = Completed
 	} else {

@@ -25,6 +25,9 @@ func (a Address) Compare(b Address) int {
 	return cmp.Or(strings.Compare(a.Network, b.Network), strings.Compare(a.Value, b.Value))
 }
 
+// NodusAttachment is the Multus attachment, in the namespace default, that plugs in all of ovn4nfv's interfaces.
+const NodusAttachment = "ovn-networkobj"
+
 // Network is what is known of a network of some cluster.
 type Network struct {
 	Subnets []Subnet
