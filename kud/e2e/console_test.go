@@ -58,6 +58,7 @@ func TestTheFirewallsAddressIsChangedInTheConsole(t *testing.T) {
 	b.picture("interfaces")
 	b.enter(field, "172.30.30.11\r")
 	b.shows("The pending update", "Deployment vfw-firewall on vfw+oslo, vfw+riga", "172.30.30.11")
+	assert.Equal(t, []string{"172.30.30.10", "172.30.30.11"}, evaluate[[]string](t, b, `[...document.querySelectorAll("mark")].map((e) => e.textContent)`))
 	b.picture("plan")
 	b.press("Update")
 	b.shows("Will restart")

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"emco/kud/e2e/harness"
+	"emco/kud/process"
 )
 
 // Every secret here has the marker, which base64 spells alike wherever it opens a value.
@@ -76,7 +77,7 @@ func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 			}
 			return "x"
 		})
-		queries := []string{"", "?app-name=web", "/?app=web", "?limit=1", "?withLabels=true"}
+		queries := []string{"", "?app-name=web", "/?app=web", "?limit=1", "?withLabels=true", "?from=1&to=2"}
 		if strings.HasSuffix(path, "/status") {
 			queries = []string{"", "?output=summary", "?output=detail", "?output=all&output=detail", "?type=cluster", "?status=ready&output=detail", "?status=deployed", "?resources", "?clusters"}
 		}
@@ -94,7 +95,7 @@ func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 		}
 	}
 	// The search finds the secrets where an admin is shown them.
-	for _, route := range []string{"{cluster}", "{pair}", "{app}", "{profile}", "profiles", "{group}", "deployment-intent-groups", "status"} {
+	for _, route := range []string{"{cluster}", "{pair}", "{app}", "{profile}", "profiles", "{group}", "deployment-intent-groups", "status", "overview", "grid", "diff"} {
 		assert.True(t, revealing[route], route)
 	}
 	viewer.Do(t, get, g.path, "").Is(200, `"password":"(hidden)"`)
@@ -104,6 +105,15 @@ func TestAViewerAndTheLogsGetNoSecret(t *testing.T) {
 	addresses := w.one.path() + w.own("/networks/$-a/addresses")
 	viewer.Do(t, get, addresses, "").Is(200, "10.1.0.77", g.path)
 	assert.NotContains(t, stranger.Do(t, get, addresses, "").Is(200, "10.1.0.77").Body, w.name)
+
+	viewer.Do(t, get, w.one.path()+"/topology", "").Is(200, "10.1.0.77", g.path)
+	assert.NotContains(t, stranger.Do(t, get, w.one.path()+"/topology", "").Is(200, `"hidden":1`).Body, w.own("$-web"))
+	port, err := process.FreePort()
+	require.NoError(t, err)
+	nowhere := strings.ReplaceAll(string(kubeconfig), w.one.Config.Host, "https://"+process.Loopback(port))
+	w.server.Upload(t, put, "/cluster-providers/local/clusters/away", doc("away", ""), []byte(nowhere)).Is(201)
+	w.do(get, "/cluster-providers/local/reachability", "").Is(200, `"reachable":true,"version":"v1.`, `"cluster":"away","reachable":false,"reason"`)
+	assert.NotContains(t, viewer.Do(t, get, "/cluster-providers/local/reachability", "").Is(200, `"reachable":false`).Body, "reason")
 
 	g.finish("terminate")
 	log, err := os.ReadFile(filepath.Join(dir, "emco.log"))

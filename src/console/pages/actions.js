@@ -18,8 +18,8 @@ const actions = {
   terminate: { label: "Terminate", plan: "terminate", danger: true, says: "This removes the group's apps from all its clusters." },
 };
 
-export const actionButton = (page, group, name, revision, look) => h("button", {
-  "data-key": name, class: look ?? (actions[name].danger && "danger"), "aria-label": revision && `Roll back to revision ${revision}`,
+export const actionButton = (page, group, name, revision, primary) => h("button", {
+  "data-key": name, class: primary ? "primary" : actions[name].danger && "danger", "aria-label": revision && `Roll back to revision ${revision}`,
   onclick: () => confirm(page, group, name, revision),
 }, actions[name].label);
 

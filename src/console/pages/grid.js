@@ -48,7 +48,7 @@ export const gridView = groupView("", (page, group) => ({
         choice("App", "app", [["", "All"], ...allApps.map((name) => [name, name])], app, (value) => page.filter({ app: value })),
         h("div", { class: "chips", role: "group", "aria-label": "Clusters by their worst state" },
           h("span", { class: "soft" }, count(named.length, "cluster")), [...byState].sort(([a], [b]) => rank(a) - rank(b) || byName(a, b)).map(chip))),
-      shown.length >= mapFrom && h("div", { class: "card map", "data-key": "map", "aria-hidden": "true" }, shown.map(tile)),
+      shown.length >= mapFrom && h("div", { class: "card map", "data-key": "map", "aria-hidden": "true", tabindex: -1 }, shown.map(tile)),
       shown.length ? paged(page, shown.toSorted((a, b) => rank(worstOf(a)) - rank(worstOf(b))), draw) : noMatch(),
     ];
   },

@@ -79,7 +79,7 @@ export const groupView = (tab, make) => (page, names) => {
           h("h1", null, group.name),
           h("div", { class: "state", role: "status" },
             badge(state === "Approved" ? state : deployedStatus ?? state), live && badge(summary.readyStatus), live && summary.revision > 0 && h("span", { class: "soft" }, `Revision ${summary.revision}`)),
-          h("div", { class: "actions" }, edits ? actionsOf(summary).map((name) => actionButton(page, group, name)) : h("span", { class: "soft" }, "You are a viewer, and can change nothing."))),
+          h("div", { class: "actions" }, edits ? actionsOf(summary).map((name) => actionButton(page, group, name, null, tab === "/plan" && ["update", "instantiate"].includes(name))) : h("span", { class: "soft" }, "You are a viewer, and can change nothing."))),
         h("aside", { "data-key": "news" },
           reason && !reason.endsWith(rollout?.reason ?? "\n") && notice(toneOf(summary.reason ? deployedStatus : summary.readyStatus), sentence(reason)),
           drawRebalance(summary.rebalance),

@@ -20,7 +20,8 @@ export const wordFor = (state) => words[state] ?? state.replace(/\B[A-Z]/g, (let
 export const rank = (...states) => Math.min(...states.filter(Boolean).map((state) => ["bad", "warn", "busy", "good", "idle"].indexOf(toneOf(state))));
 export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const sentence = (text) => text && text[0].toUpperCase() + text.slice(1);
+// sentence leaves alone a first word that is a name, such as spec.ipAddress.
+export const sentence = (text) => text && text.replace(/^[a-z](?=[a-z]*([ ,]|$))/, (letter) => letter.toUpperCase());
 export const some = (names, most = 3) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${(names.length - most).toLocaleString("en")} more` : "");
 
 const sign = (tone) => h("span", { class: "sign", "aria-hidden": "true" }, signs[tone]);
@@ -68,8 +69,19 @@ export const choice = (label, name, options, chosen, change) =>
 
 export const noMatch = () => empty("Nothing matches", "Change or clear the filters above.");
 
+// marked has the words of a line in which its counterpart differs stand out.
+function marked(line, counterpart) {
+  const [mine, theirs] = [line, counterpart].map((text) => text.slice(1).split(/([^\w.:/-])/));
+  const [from, back] = [mine.findIndex((word, i) => word !== theirs[i]), mine.toReversed().findIndex((word, i) => word !== theirs.at(-1 - i))];
+  const to = mine.length - back;
+  return from < 0 || back < 0 || from >= to ? line : [line[0] + mine.slice(0, from).join(""), h("mark", null, mine.slice(from, to).join("")), mine.slice(to).join("")];
+}
+
 export function diff(text) {
   const kinds = { "+": "added", "-": "removed", "@": "place" };
   const lines = text.trimEnd().split("\n").filter((line, i) => i > 1 || !/^(---|\+\+\+) /.test(line));
-  return h("pre", { class: "diff" }, lines.map((line) => h("span", { class: kinds[line[0]] }, `${line}\n`)));
+  // One line that takes the place of one other.
+  const isPair = (i) => lines[i]?.[0] === "-" && lines[i + 1]?.[0] === "+" && lines[i - 1]?.[0] !== "-" && lines[i + 2]?.[0] !== "+";
+  const draw = (line, i) => (isPair(i) ? marked(line, lines[i + 1]) : isPair(i - 1) ? marked(line, lines[i - 1]) : line);
+  return h("pre", { class: "diff" }, lines.map((line, i) => h("span", { class: kinds[line[0]] }, draw(line, i), "\n")));
 }

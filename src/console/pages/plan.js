@@ -1,6 +1,5 @@
 // What the next update would do.
 
-import { actionButton } from "./actions.js";
 import { post, Refusal } from "./api.js";
 import { h } from "./dom.js";
 import { changesOf, drawDetails, drawEffects, drawWarnings, drawWaves } from "./effects.js";
@@ -28,13 +27,12 @@ export const planView = groupView("/plan", (page, group) => {
     load: async () => session.mayEdit(group.project) && (made ??= await make()),
     render({ plan, refusal, at }, summary) {
       if (!at) return empty("Only editors see plans", "A plan shows the charts' values. The ", link(`${group.page}/changes`, "history"), " says what has changed so far.");
-      const action = summary.live ? "update" : summary.state !== "Created" && "instantiate";
       const pending = plan && changesOf(plan).length > 0;
       return [
         h("header", { class: "title" },
           h("h2", null, summary.live ? "The pending update" : "What instantiating would do"),
           h("span", { class: "soft" }, "As of ", time(at)),
-          h("div", { class: "actions" }, h("button", { onclick: again }, "Plan again"), pending && action && actionButton(page, group, action, null, "primary"))),
+          h("div", { class: "actions" }, h("button", { onclick: again }, "Plan again"))),
         refusal && notice("bad", sentence(refusal)),
         plan && drawWarnings(plan),
         pending && [h("section", { class: "card effects" }, drawEffects(plan), drawWaves(plan)), h("div", { "data-key": at }, drawDetails(plan))],

@@ -54,7 +54,7 @@ function drawing(topology, cluster) {
   layOut(nodes, (a, b) => byName(subnets(a), subnets(b)));
   const upright = matchMedia("(max-width: 60rem)").matches;
   for (const node of nodes) {
-    const [x, y] = upright ? [node.row * 200, node.column * 116] : [node.column * 256, node.row * 140];
+    const [x, y] = upright ? [node.row * 244, node.column * 116] : [node.column * 256, node.row * 140];
     Object.assign(node, { x: x + box.width / 2 + margin, y: y + box.height / 2 + margin });
   }
   const [width, height] = [Math.max(...nodes.map((node) => node.x)) + box.width / 2 + margin, Math.max(...nodes.map((node) => node.y)) + box.height / 2 + margin];
