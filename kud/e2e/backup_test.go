@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"emco/kud/database"
 	"emco/kud/process"
 )
 
@@ -40,12 +39,7 @@ func TestARestoreIntoMongoDBAndEtcdTakesUpTheLiveObjects(t *testing.T) {
 		return err
 	}))
 
-	mongo, err := database.StartMongo(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(mongo.Stop)
-	etcd, err := database.StartEtcd(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(etcd.Stop)
+	mongo, etcd := databases(t)
 	port, err := process.FreePort()
 	require.NoError(t, err)
 	with := func(args ...string) []string {

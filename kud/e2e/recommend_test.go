@@ -68,6 +68,8 @@ func TestTheRecommendationExample(t *testing.T) {
 	s.emcoctl("recommend", "delete", s.path, "night")
 	s.do(get, s.jobs()+"/night/status", "").Is(404)
 	assert.Equal(t, 2, strings.Count(s.emcoctl("recommend", "accepted", s.path), "kind: NetworkPolicy"))
+	exported, _ := programs.Emcoctl(t, s.server, "", "export", s.own("$-shop"), "--dir", t.TempDir())
+	assert.Regexp(t, "Not exported: .*/accepted-policies", exported)
 	s.finish("update")
 	assert.Contains(t, delivered(s.one), "198.51.100.7/32")
 	assert.Contains(t, delivered(s.one), "192.0.2.5/32")
@@ -218,12 +220,7 @@ func TestRecommendationsQueueStopAndSurviveAKill(t *testing.T) {
 
 func TestARecommendationMovesToAnotherProcess(t *testing.T) {
 	t.Parallel()
-	mongo, err := database.StartMongo(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(mongo.Stop)
-	etcd, err := database.StartEtcd(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(etcd.Stop)
+	mongo, etcd := databases(t)
 	source := newStalledClickHouse(t)
 	flags := []string{"--mongo-uri", mongo.URI, "--etcd-endpoints", etcd.Endpoint, "--clickhouse-url", source.url}
 	first := programs.ServeFor(t, flags...)

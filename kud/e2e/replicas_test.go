@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"emco/kud/database"
 	"emco/kud/e2e/harness"
 	"emco/kud/process"
 )
@@ -31,12 +30,7 @@ func gauge(t require.TestingT, server *harness.Server, name string) int {
 
 func TestReplicasShareTheClustersAndTakeOverFromADeadOne(t *testing.T) {
 	t.Parallel()
-	mongo, err := database.StartMongo(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(mongo.Stop)
-	etcd, err := database.StartEtcd(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(etcd.Stop)
+	mongo, etcd := databases(t)
 	serve := func(services, rsync string) *harness.Server {
 		return programs.ServeFor(t, "--services", services, "--mongo-uri", mongo.URI, "--etcd-endpoints", etcd.Endpoint, "--rsync-address", rsync)
 	}

@@ -24,12 +24,7 @@ type installation []*harness.Server
 var installations = map[string]func(*testing.T) installation{
 	"embedded": func(t *testing.T) installation { return installation{programs.ServeFor(t)} },
 	"split on mongod and etcd": func(t *testing.T) installation {
-		mongo, err := database.StartMongo(t.Context(), t.TempDir())
-		require.NoError(t, err)
-		t.Cleanup(mongo.Stop)
-		etcd, err := database.StartEtcd(t.Context(), t.TempDir())
-		require.NoError(t, err)
-		t.Cleanup(etcd.Stop)
+		mongo, etcd := databases(t)
 		port, err := process.FreePort()
 		require.NoError(t, err)
 		serve := func(services string) *harness.Server {
@@ -37,6 +32,17 @@ var installations = map[string]func(*testing.T) installation{
 		}
 		return installation{serve("orchestrator,clm,dcm,ncm,ovnaction"), serve("rsync")}
 	},
+}
+
+// databases starts mongod and etcd for the length of a test.
+func databases(t *testing.T) (*database.Mongo, *database.Etcd) {
+	mongo, err := database.StartMongo(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(mongo.Stop)
+	etcd, err := database.StartEtcd(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(etcd.Stop)
+	return mongo, etcd
 }
 
 func (i installation) kill() {

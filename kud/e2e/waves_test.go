@@ -209,6 +209,30 @@ func TestAnOfflineClusterIsSkippedOrWaitedFor(t *testing.T) {
 	g.one.has("$-a", "2")
 }
 
+func TestTheWavesOfAMove(t *testing.T) {
+	g := newWorld(t).group("v1")
+	g.onOneWire()
+	g.place("fw", g.one)
+	g.run("stays", configMap("a", "1"))
+	g.finish("instantiate")
+	g.place("fw", g.two)
+	g.strategies(`"waves":{"sizes":["100%"]}`)
+	assert.Equal(t, [][]string{{"local+cluster2"}, {"local+cluster1"}}, g.plannedWaves(), "a cluster that only loses an app is last")
+
+	pod := g.one.running("$-fw", "10.1.0.5")
+	g.one.patch(pods, pod.Name, `{"metadata":{"finalizers":["test/hold"]}}`)
+	g.strategies(`"waves":{"promotion":"manual"},"drain":{"label":"$"}`)
+	assert.Equal(t, [][]string{{"local+cluster1", "local+cluster2"}}, g.plannedWaves())
+	for range 2 {
+		g.act("update").Is(202)
+		g.rollout("Progressing", "wave 1 waits for cluster")
+	}
+	assert.Nil(t, g.two.object(deployments, "$-fw"))
+	g.one.patch(pods, pod.Name, `{"metadata":{"finalizers":null}}`)
+	g.rollout("Completed")
+	g.two.running("$-fw", "10.1.0.5")
+}
+
 func TestAMigrationGoesInWavesAndComesBack(t *testing.T) {
 	w := newWorld(t)
 	old, next := w.group("v1"), w.group("v2")

@@ -56,8 +56,8 @@ func (s *Service) runPilots(ctx context.Context) {
 			}
 		}
 		for i, group := range append(rolling, watched...) {
-			p := pilots[group]
-			if p == nil {
+			switch p := pilots[group]; {
+			case p == nil:
 				p = &pilot{Service: s, group: group, wake: make(chan struct{}, 1), news: make(chan struct{}, 1), troubles: vitals.Clocks[rebalance.Trouble]{}}
 				pilots[group] = p
 				work.Go(func() {
@@ -67,9 +67,9 @@ func (s *Service) runPilots(ctx context.Context) {
 					case <-ctx.Done():
 					}
 				})
-			} else if i < len(rolling) {
+			case i < len(rolling):
 				nudge(p.wake)
-			} else if news {
+			case news:
 				nudge(p.news)
 			}
 		}

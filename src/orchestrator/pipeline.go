@@ -29,6 +29,11 @@ type made struct {
 // makeRevision runs the pipeline: snapshot, place, render, act, check, seal. l
 // is the lifecycle of the deployment that the revision is for.
 func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployment.Lifecycle) (*made, error) {
+	return s.makeOverlooking(ctx, name, l, nil)
+}
+
+// makeOverlooking is makeRevision with the overlook of an asker.
+func (s *Service) makeOverlooking(ctx context.Context, name tree.Group, l *deployment.Lifecycle, overlook func(refusal string)) (*made, error) {
 	previous, err := s.inputsOf(ctx, l.Wanted())
 	if err != nil {
 		return nil, err
@@ -40,9 +45,9 @@ func (s *Service) makeRevision(ctx context.Context, name tree.Group, l *deployme
 	if !l.RunsAs(in.Tenant) {
 		return nil, fault.Conflict.Errorf("the deployment runs as another user than that of the logical cloud %q: terminate it first", in.Cloud)
 	}
-	return s.build(ctx, name, in, previous, renderer{
-		asker: newAsker(ctx, s.deployments, in.clusters(), in.Tenant), frozen: func(tree.Cluster) bool { return false },
-	}, l)
+	asker := newAsker(ctx, s.deployments, in.clusters(), in.Tenant)
+	asker.overlook = overlook
+	return s.build(ctx, name, in, previous, renderer{asker: asker, frozen: func(tree.Cluster) bool { return false }}, l)
 }
 
 // build is the pipeline from the frozen inputs on. base is what all apps' renderers share.

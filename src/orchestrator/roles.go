@@ -168,21 +168,11 @@ func onClusters(l *deployment.Lifecycle, r deployment.Revision) bool {
 // makeWithoutRights is makeRevision for a credential that may not yet read what
 // the charts look up.
 func (s *Service) makeWithoutRights(ctx context.Context, name tree.Group, l *deployment.Lifecycle) (*made, error) {
-	previous, err := s.inputsOf(ctx, l.Wanted())
-	if err != nil {
-		return nil, err
-	}
-	in, err := s.snapshot(ctx, name, previous, l)
-	if err != nil {
-		return nil, err
-	}
 	var refused string
-	asker := newAsker(ctx, s.deployments, in.clusters(), in.Tenant)
-	asker.overlook = func(refusal string) {
+	m, err := s.makeOverlooking(ctx, name, l, func(refusal string) {
 		refused = refusal
 		fault.Warn(ctx, "a chart's lookup was refused, which may hide further needs; apply these roles and ask again: %s", refusal)
-	}
-	m, err := s.build(ctx, name, in, previous, renderer{asker: asker, frozen: func(tree.Cluster) bool { return false }}, l)
+	})
 	if err != nil && refused != "" {
 		err = fmt.Errorf("%w (a lookup found nothing for want of a right, which you must grant first: %s)", err, refused)
 	}

@@ -58,28 +58,42 @@ func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *mad
 		return nil, err
 	}
 	// Those that have an unproven revision go first, or each new update would put it on further ones.
-	var touched, changed, dropped []tree.Cluster
+	var change rollout.Change
 	if l.Live() && l.Run.Rollout.Active() {
-		touched = l.Run.Rollout.Clusters[:l.Run.Rollout.Started]
+		change.Getting = tree.Revise(l.Run.Rollout.Clusters[:l.Run.Rollout.Started], l.Run.Rollout.Leaving, nil)
 	}
-	first := tree.SetOf(touched)
-	for _, target := range m.Content.Targets {
-		if old, _ := standing.Target(target.Cluster); !first[target.Cluster] && (target.Waiting != nil || old != target) {
-			changed = append(changed, target.Cluster)
-		}
-	}
-	gone := func(cluster tree.Cluster) bool {
+	change.Getting = slices.DeleteFunc(change.Getting, func(cluster tree.Cluster) bool {
 		_, placed := m.Content.Target(cluster)
 		return !placed
-	}
-	for _, old := range standing.Targets {
-		if gone(old.Cluster) {
-			dropped = append(dropped, old.Cluster)
+	})
+	touched, reader := tree.SetOf(change.Getting), s.deployments.Revisions.With(m.Blobs)
+	for _, target := range m.Content.Targets {
+		old, _ := standing.Target(target.Cluster)
+		if touched[target.Cluster] || (target.Waiting == nil && old == target) {
+			continue
+		}
+		if loses, err := reader.OnlyLoses(ctx, old, target); err != nil {
+			return nil, err
+		} else if loses {
+			change.Leaving = append(change.Leaving, target.Cluster)
+		} else {
+			change.Getting = append(change.Getting, target.Cluster)
 		}
 	}
-	change := rollout.Change{Getting: slices.Concat(slices.DeleteFunc(slices.Clone(touched), gone), changed), Leaving: dropped}
+	for _, old := range standing.Targets {
+		if _, placed := m.Content.Target(old.Cluster); !placed {
+			change.Leaving = append(change.Leaving, old.Cluster)
+		}
+	}
+	// An address changes hands within one wave, as its app is down in between.
+	if l.Live() {
+		waits = slices.Concat(l.Run.Waits, waits)
+	}
 	for _, w := range waits {
 		change.First = append(change.First, tree.ClusterOf(w.For))
+	}
+	for _, w := range waits {
+		change.First = append(change.First, w.Cluster)
 	}
 	return p.Rollout(ctx, s.fleet, change)
 }

@@ -3,26 +3,18 @@ package rsync
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"emco/src/internal/rsyncpb"
-	"emco/src/internal/store"
-	"emco/src/internal/tree"
 )
 
 // Resources implements rsyncpb.RsyncServer.
 func (s *Service) Resources(ctx context.Context, request *rsyncpb.ResourcesRequest) (*rsyncpb.ResourcesResponse, error) {
-	name, err := tree.ParseCluster(request.GetCluster())
-	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name, Tenant: store.Key(request.GetTenant())})
+	cluster, err := s.connect(ctx, request.GetCluster(), request.GetTenant())
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
 	}
 	response := &rsyncpb.ResourcesResponse{}
 	for _, kind := range request.GetKinds() {

@@ -161,28 +161,20 @@ func (s *Service) Facts(ctx context.Context, request *rsyncpb.FactsRequest) (*rs
 
 // Probe implements rsyncpb.RsyncServer.
 func (s *Service) Probe(ctx context.Context, request *rsyncpb.ProbeRequest) (*rsyncpb.ProbeResponse, error) {
-	name, err := tree.ParseCluster(request.GetCluster())
+	cluster, err := s.connect(ctx, request.GetCluster(), "")
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
-	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name})
-	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
 	}
 	return &rsyncpb.ProbeResponse{Gone: cluster.Gone()}, nil
 }
 
 // Lookup implements rsyncpb.RsyncServer.
 func (s *Service) Lookup(ctx context.Context, request *rsyncpb.LookupRequest) (*rsyncpb.LookupResponse, error) {
-	name, err := tree.ParseCluster(request.GetCluster())
-	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name, Tenant: store.Key(request.GetTenant())})
+	cluster, err := s.connect(ctx, request.GetCluster(), request.GetTenant())
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
 	}
 	o := request.GetObject()
 	found, refusal, err := cluster.Lookup(ctx, schema.FromAPIVersionAndKind(o.GetApiVersion(), o.GetKind()), o.GetNamespace(), o.GetName())
@@ -191,16 +183,22 @@ func (s *Service) Lookup(ctx context.Context, request *rsyncpb.LookupRequest) (*
 
 // Sign implements rsyncpb.RsyncServer.
 func (s *Service) Sign(ctx context.Context, request *rsyncpb.SignRequest) (*rsyncpb.SignResponse, error) {
-	name, err := tree.ParseCluster(request.GetCluster())
+	cluster, err := s.connect(ctx, request.GetCluster(), "")
 	if err != nil {
-		return nil, status.Error(codes.InvalidArgument, err.Error())
-	}
-	cluster, err := s.clusters.get(ctx, tree.Access{Cluster: name})
-	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
 	}
 	certificate, err := cluster.Sign(ctx, request.GetRequest())
 	return &rsyncpb.SignResponse{Certificate: certificate}, unavailable(err)
+}
+
+// connect returns the connection to a cluster that a request names. Its error is a gRPC status.
+func (s *Service) connect(ctx context.Context, cluster, tenant string) (*kube.Cluster, error) {
+	name, err := tree.ParseCluster(cluster)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	connection, err := s.clusters.get(ctx, tree.Access{Cluster: name, Tenant: store.Key(tenant)})
+	return connection, unavailable(err)
 }
 
 var errUnknown = status.Error(codes.NotFound, "rsync does not know this deployment")

@@ -83,6 +83,19 @@ func (r *Reader) Apps(ctx context.Context, target Target) (apps []string, err er
 	return apps, err
 }
 
+// OnlyLoses reports whether a cluster's next target has fewer apps, and is otherwise the same.
+func (r *Reader) OnlyLoses(ctx context.Context, before, after Target) (bool, error) {
+	old, err := r.List(ctx, before.List)
+	if err != nil || after.Waiting != nil {
+		return false, err
+	}
+	now, err := r.List(ctx, after.List)
+	differs := slices.ContainsFunc(now.Releases, func(release Release) bool {
+		return !slices.ContainsFunc(old.Releases, func(had Release) bool { return had.App == release.App && had.Change == release.Change })
+	})
+	return len(now.Releases) < len(old.Releases) && !differs, err
+}
+
 // Manifests reads objects, which the caller may change.
 func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstructured.Unstructured, error) {
 	data, err := r.blobs.GetBlobs(ctx, ids...)

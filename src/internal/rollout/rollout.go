@@ -36,7 +36,7 @@ type Rollout struct {
 	// Clusters are in the order of their turns, and Ends says where each wave ends.
 	Clusters []tree.Cluster `json:"clusters,omitempty"`
 	Ends     []int          `json:"ends,omitempty"`
-	// Leaving only lose their apps, which says nothing for the revision.
+	// Leaving only lose apps, which says nothing for the revision.
 	Leaving []tree.Cluster `json:"leaving,omitempty"`
 
 	State  State  `json:"state"`
@@ -92,6 +92,7 @@ func (r Rollout) Step(look Look) Rollout {
 		return r
 	}
 	proven, away, failure := r.judge(look)
+	proven = proven || len(r.Leaving) == len(r.Clusters) // there is nothing to prove
 	r.State, r.Stalled = Progressing, false
 	last, busy := r.Wave == len(r.Ends)-1, len(r.InFlight) > 0 || r.Started < r.Ends[r.Wave]
 	hopeless := false
@@ -172,27 +173,30 @@ func (r *Rollout) borrow(fleet vitals.Fleet) bool {
 	return i >= 0
 }
 
-// enlist makes a cluster that has not been started the next to be, in the present wave.
+// enlist makes a spare cluster the next to be started, in the present wave.
 func (r *Rollout) enlist(cluster tree.Cluster) {
 	old := slices.Index(r.Clusters, cluster)
 	r.Clusters = slices.Insert(slices.DeleteFunc(slices.Clone(r.Clusters), func(c tree.Cluster) bool { return c == cluster }), r.Started, cluster)
 	r.Ends = slices.Clone(r.Ends)
-	for wave := r.Wave; wave < len(r.Ends) && (old < 0 || r.Ends[wave] <= old); wave++ {
+	for wave := r.Wave; r.Ends[wave] <= old; wave++ {
 		r.Ends[wave]++
 	}
 	r.Ends = slices.Compact(r.Ends)
 }
 
-// Moved takes in a rebalance, which is allowed while the rollout is stalled: the
-// clusters that get an app are started, and those that have lost all count for nothing.
+// Moved takes in a rebalance, which is allowed while the rollout is stalled. The
+// clusters that get an app are its next wave, and those that have lost all count for nothing.
 func (r Rollout) Moved(added, emptied []tree.Cluster) Rollout {
-	for _, cluster := range added {
-		if !slices.Contains(r.Clusters[:r.Started], cluster) {
-			r.enlist(cluster)
-			r.InFlight, r.Started, r.Stalled = append(slices.Clone(r.InFlight), cluster), r.Started+1, false
+	known := tree.SetOf(r.Clusters)
+	r.Leaving = tree.Revise(r.Leaving, added, slices.DeleteFunc(slices.Clone(emptied), func(c tree.Cluster) bool { return !known[c] }))
+	if added = tree.Revise(added, r.Clusters, nil); len(added) > 0 {
+		end := r.Ends[r.Wave]
+		r.Clusters, r.Ends = slices.Insert(slices.Clone(r.Clusters), end, added...), slices.Insert(slices.Clone(r.Ends), r.Wave, end)
+		for wave := r.Wave + 1; wave < len(r.Ends); wave++ {
+			r.Ends[wave] += len(added)
 		}
 	}
-	r.Leaving = tree.Revise(r.Leaving, added, emptied)
+	r.Stalled = false
 	return r
 }
 

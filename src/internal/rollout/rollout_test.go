@@ -109,9 +109,10 @@ func TestARolloutThatHasShownNothingDoesNotComplete(t *testing.T) {
 
 	f = fly(t, Rules{}, 1)
 	f.step(off).is(Progressing, 1, 1)
-	f.Rollout = f.Moved(all[1:2], nil)
-	f.step(off, vitals.Pending).is(Progressing, 1, 2)
-	f.step(off).is(Completed, 1, 2)
+	f.Rollout = f.Moved(all[1:], nil)
+	f.step(off, vitals.Unseen, vitals.Unseen).step(off, vitals.Pending, vitals.Unseen).is(Progressing, 1, 2)
+	f.step(off).is(Progressing, 2, 3)
+	f.step(off).is(Completed, 2, 3)
 }
 
 func TestLeavingClustersGoLastAndProveNothing(t *testing.T) {
@@ -121,6 +122,9 @@ func TestLeavingClustersGoLastAndProveNothing(t *testing.T) {
 	assert.Equal(t, [][]tree.Cluster{{all[1]}, {all[2]}, {all[0]}}, f.Waves())
 	f.step(vitals.Ready, vitals.Unseen).step(vitals.Ready, vitals.Offline).is(Progressing, 1, 2)
 	f.step().is(Progressing, 2, 3)
+
+	f.Rollout = *New(Rules{Sizes: sizes("1")}, Change{Leaving: all})
+	f.step(vitals.Offline).step(vitals.Offline).is(Completed, 2, 3)
 }
 
 func TestAPromotionKeepsTheLimitOnClustersInFlight(t *testing.T) {

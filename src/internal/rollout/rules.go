@@ -43,20 +43,21 @@ func Scale(amount intstr.IntOrString, total int, roundUp bool) int {
 
 // Change is the clusters that a revision changes, in the order that they keep within a wave.
 type Change struct {
-	// Getting are to have it, and Leaving to lose all their apps.
+	// Getting are to have something new, and Leaving only to lose apps.
 	Getting, Leaving []tree.Cluster
-	// First are those of either kind that others wait for.
+	// First are a wave before all others, in this order, as far as they change.
 	First []tree.Cluster
 }
 
 // New cuts a change into waves, and starts the first. The leaving clusters are the last.
 func New(rules Rules, change Change) *Rollout {
+	leaving := change.Leaving
 	if len(change.Getting) == 0 {
-		change = Change{Getting: change.Leaving}
+		change = Change{Getting: leaving}
 	}
 	total := len(change.Getting) + len(change.Leaving)
 	r := &Rollout{
-		Pace: rules.Pace, State: Progressing, Leaving: change.Leaving,
+		Pace: rules.Pace, State: Progressing, Leaving: leaving,
 		MaxInFlight: cmp.Or(Scale(rules.MaxInFlight, total, true), total), MaxFailures: Scale(rules.MaxFailures, total, false),
 	}
 	r.Deadline = cmp.Or(r.Deadline, DefaultDeadline)
@@ -66,9 +67,13 @@ func New(rules Rules, change Change) *Rollout {
 			r.Ends = append(r.Ends, len(r.Clusters))
 		}
 	}
-	first := tree.SetOf(change.First)
+	changing, first := tree.SetOf(slices.Concat(change.Getting, change.Leaving)), map[tree.Cluster]bool{}
 	isFirst := func(c tree.Cluster) bool { return first[c] }
-	add(slices.DeleteFunc(slices.Concat(change.Getting, change.Leaving), func(c tree.Cluster) bool { return !first[c] }))
+	add(slices.DeleteFunc(slices.Clone(change.First), func(c tree.Cluster) bool {
+		again := first[c]
+		first[c] = true
+		return again || !changing[c]
+	}))
 	rest, unlabelled := slices.DeleteFunc(slices.Clone(change.Getting), isFirst), len(r.Ends)
 	for _, labelled := range rules.Labelled {
 		has := tree.SetOf(labelled)

@@ -56,6 +56,10 @@ func (e *exporter) readGroup(ctx context.Context, group object) {
 		e.checkControllers(group, set, exported)
 	}
 	e.readPolicy(ctx, group)
+	accepted := group.below("accepted-policies")
+	if reply, _ := getJSON[spec](ctx, e, accepted); len(reply) > 0 {
+		e.gapf("%s: no file can accept network policies; run the recommendation there, and accept it again", accepted)
+	}
 	e.reportForeign(ctx, group, "hpa-intents", "network-chains",
 		"sfc-clients", "temporal-workflow-intents", "temporal-action-controller", "policy-intents")
 }
