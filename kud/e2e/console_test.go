@@ -25,7 +25,7 @@ func TestTheFirewallsAddressIsChangedInTheConsole(t *testing.T) {
 	t.Parallel()
 	server, dir := programs.ServeFor(t), t.TempDir()
 	b := newBrowser(t, server)
-	b.open("/ui")
+	b.open("/")
 	b.shows("No projects yet", "emcoctl apply")
 	b.picture("empty")
 	b.press("Clusters")
@@ -90,6 +90,37 @@ func TestTheFirewallsAddressIsChangedInTheConsole(t *testing.T) {
 	b.take("Terminate", "Terminate", "Will go", "Deployment vfw-sink", sink.Name)
 	b.shows("Terminated", "Instantiate the group to deploy it again")
 	assert.Empty(t, w.one.pods(t, "vfw-sink"))
+}
+
+func TestACrowdedClusterIsReadableInTheConsole(t *testing.T) {
+	t.Parallel()
+	g := worldOn(t, programs.ServeFor(t)).group("v1")
+	g.networks(g.one)
+	for i, name := range []string{"gateway", "firewall", "probe", "flow-collector-primary", "flow-collector-secondary", "archive", "billing"} {
+		g.run(name, deployment(name))
+		g.attach(name, "Deployment", name, []string{fmt.Sprint("10.1.0.", 10+i), "b"}[:max(1, 2-i/2)]...)
+	}
+	g.finish("instantiate")
+
+	b := newBrowser(t, g.server)
+	b.open("/ui/clusters/local/cluster1")
+	b.shows("drawn in several places", "10.1.0.16")
+	assert.Empty(t, evaluate[[]string](t, b, `{
+		const parts = [...document.querySelectorAll("svg rect, svg .interface")].map((e) => [e, e.getBoundingClientRect()]), frame = document.querySelector("figure").getBoundingClientRect();
+		const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+		parts.filter(([e, a]) => a.right > frame.right || a.bottom > frame.bottom || parts.some(([other, b]) => other !== e && meet(a, b))).map(([e]) => e.parentNode.textContent) }`))
+	b.picture("crowded")
+	b.open(g.page())
+	b.shows("1 ready")
+	b.picture("apps")
+
+	b.press("Interfaces")
+	b.enter(g.own("Address of eth1 of $-gateway"), "10.1.0.50")
+	b.enter(g.own("Address of eth1 of $-probe"), "10.1.0.51")
+	b.press("Save and plan")
+	b.shows("2 to replace")
+	g.finish("update")
+	b.shows("Nothing is pending")
 }
 
 func TestARolloutIsFollowedAndSteeredInTheConsole(t *testing.T) {

@@ -98,6 +98,7 @@ func TestAFailoverMakesBeforeItBreaksAndCleansUp(t *testing.T) {
 
 	line.sever()
 	g.outlook("nothing is moved while 1 of 2 clusters are unreachable", "it has been unreachable for over 1s")
+	g.act("plan").Is(200, "this plan goes by what was last delivered")
 	assert.Empty(t, g.two.writes())
 	g.strategies(`"failover":{"unreachableFor":"1s"},` + briskly)
 	g.two.running("$-web")

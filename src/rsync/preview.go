@@ -110,7 +110,7 @@ func (p *preview) cluster(ctx context.Context, u unitView) (*rsyncpb.ClusterPrev
 		for _, entry := range list.Entries {
 			wanted = append(wanted, plan.Wanted{ID: u.identity(entry), Entry: entry})
 		}
-		var course plan.Course
+		course := plan.Course{Rollback: p.want.Rollback}
 		for _, r := range list.Releases {
 			release := plan.Release{App: r.App, Change: r.Change}
 			for _, hook := range r.Hooks {
@@ -141,6 +141,9 @@ func (p *preview) ask(ctx context.Context, u unitView, list revision.List) ([]pl
 	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
 	defer cancel()
 	s, err := p.situate(ctx, u.access(), u.goal, list, u.ledger.Inventory.Undrifted())
+	if err == nil && s.cluster.Contact().Err != nil { // a plan without changes would ask it nothing
+		err = s.cluster.Hail(askTimeout)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,7 +5,7 @@ import { h, show } from "./dom.js";
 import { changesOf, drawEffects, drawWarnings, drawWaves } from "./effects.js";
 import { notice, sentence } from "./parts.js";
 
-// plan is the action whose plan the confirmation shows.
+// plan is the action whose plan the confirmation shows, and later marks one that does not follow at once.
 const actions = {
   approve: { label: "Approve", says: "This allows the group to be instantiated. No cluster is touched: nothing restarts, and nothing goes." },
   instantiate: { label: "Instantiate", plan: "update", says: "This deploys the present intents." },
@@ -13,7 +13,7 @@ const actions = {
   rollback: { label: "Roll back", plan: "rollback", says: "This delivers that revision again, to all clusters at once." },
   promote: { label: "Promote", plan: "promote", says: "This passes the present wave as it is, and starts the next." },
   pause: { label: "Pause", says: "No more clusters are started, and none is rolled back. Those in flight go on; nothing else restarts or goes." },
-  resume: { label: "Resume", plan: "promote", says: "The rollout goes on. Up to the end of its next wave, it does this:" },
+  resume: { label: "Resume", plan: "promote", later: true, says: "The rollout goes on by its policy. Once its present wave has passed, or has been promoted, it does this:" },
   abort: { label: "Abort", plan: "abort", danger: true, says: "This ends the rollout, and returns its clusters to the last good revision." },
   terminate: { label: "Terminate", plan: "terminate", danger: true, says: "This removes the group's apps from all its clusters." },
 };
@@ -56,7 +56,7 @@ async function confirm(page, group, name, revision) {
     draw({ busy: true, sent: true, error: null });
     try {
       await post(`${group.path}/${name}`, revision && { spec: { revision: String(revision) } });
-      if (state === shown && dialog.open) watch(page, group, state.plan);
+      if (state === shown && dialog.open) watch(page, group, !action.later && state.plan);
     } catch (error) {
       draw({ busy: false, error: error instanceof Lost ? `${error.message} The request may have been taken all the same: look at the group's state first.` : error.message });
     }

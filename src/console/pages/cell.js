@@ -29,6 +29,7 @@ class PodLog {
 
 export const cellView = groupView("", (page, group, { cluster, app }) => {
   const log = new PodLog(history.state?.ending ?? []);
+  history.replaceState(null, ""); // or a reload would see them end again
   return {
     title: `${app} on ${cluster}`,
     every: 700,
@@ -38,12 +39,12 @@ export const cellView = groupView("", (page, group, { cluster, app }) => {
       if (share?.connectivity === "Available" || !share) log.see(share?.resources ?? []);
       return share;
     },
-    render(share) {
+    render(share, { live }) {
       const objects = (share?.resources ?? []).toSorted((a, b) => rank(a.readyStatus) - rank(b.readyStatus) || byName(a.name, b.name));
       const row = (object) => ({
         key: [object.GVK.Kind, object.namespace, object.name].join("/"),
         cells: [
-          [object.name, object.namespace && h("small", null, `in ${object.namespace}`)], object.GVK.Kind, badge(object.readyStatus),
+          [object.name, object.namespace && h("small", null, `in ${object.namespace}`)], object.GVK.Kind, badge(!live && object.readyStatus === "NotPresent" ? "Gone" : object.readyStatus),
           [sentence(object.reason), object.drift && h("small", null, `Drift: ${object.drift}`)],
         ],
       });

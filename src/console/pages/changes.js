@@ -4,7 +4,7 @@ import { actionButton } from "./actions.js";
 import { at, get } from "./api.js";
 import { h } from "./dom.js";
 import { drawRollout, groupView } from "./group.js";
-import { badge, choice, count, diff, empty, link, sentence, some, table, time } from "./parts.js";
+import { badge, choice, count, diff, empty, link, notice, sentence, some, table, time } from "./parts.js";
 import { session } from "./session.js";
 
 const mostShown = 20;
@@ -33,7 +33,8 @@ export const changesView = groupView("/changes", (page, group) => {
     async load() {
       const revisions = await get(`${group.path}/revisions`);
       if (revisions.length < 2) return { revisions };
-      const [from, to] = [page.query("from") || revisions.at(-2).revision, page.query("to") || revisions.at(-1).revision];
+      const stored = (name) => revisions.find(({ revision }) => String(revision) === page.query(name));
+      const [from, to] = [stored("from") ?? revisions.at(-2), stored("to") ?? revisions.at(-1)].map(({ revision }) => revision);
       const query = at`from=${from}&to=${to}`;
       if (compared.query !== query) compared = { query, from, to, differences: await get(`${group.path}/diff?${query}`) };
       return { revisions, ...compared };
@@ -63,6 +64,7 @@ export const changesView = groupView("/changes", (page, group) => {
           h("div", { class: "filters" },
             choice("From", "from", numbers, page.query("from") || from, (value) => compare({ from: value })),
             choice("To", "to", numbers, page.query("to") || to, (value) => compare({ to: value }))),
+          ["from", "to"].map(page.query).map((asked) => asked && !numbers.some(([n]) => String(n) === asked) && notice("warn", `There is no stored revision ${asked}. These are ${from} and ${to}.`)),
           h("div", { "data-key": `${from} ${to}` },
             differences.length ? differences.slice(0, mostShown).map(drawDifference) : empty("These two are alike", "Choose other revisions."),
             differences.length > mostShown && h("p", { class: "soft" }, `${count(differences.length - mostShown, "more set")} of clusters changed in other ways.`))),

@@ -27,6 +27,9 @@ async function summaryOf(group) {
   return { ...status, state, revision, live: ["Instantiated", "InstantiateStopped"].includes(state) };
 }
 
+// readinessOf leaves out that nothing is there while the first delivery has just begun.
+export const readinessOf = ({ deployedStatus, readyStatus }) => !(deployedStatus === "Instantiating" && readyStatus === "NotPresent") && readyStatus;
+
 function actionsOf({ state, live, deployedStatus, rollout }) {
   if (!live) {
     if (deployedStatus === "Terminating") return [];
@@ -60,14 +63,17 @@ function drawRebalance({ reason, moves = [] } = {}) {
   ];
 }
 
-// groupView makes a view of a group. The tab's load and render get the group too, and render its summary.
+// groupView makes a view of a group. make gets the group too, and its load and render the group's summary.
 export const groupView = (tab, make) => (page, names) => {
   const group = groupAt(names);
   const view = make(page, group, names);
   return {
     title: `${view.title} of ${group.name}`,
     every: view.every ?? 2000,
-    load: () => Promise.all([summaryOf(group), view.load()]),
+    async load() {
+      const summary = await summaryOf(group);
+      return [summary, await view.load(summary)];
+    },
     render([summary, data]) {
       const { live, state, deployedStatus, rollout } = summary;
       const reason = summary.reason ?? (live && summary.readyReason);
@@ -78,7 +84,7 @@ export const groupView = (tab, make) => (page, names) => {
         h("header", { class: "title" },
           h("h1", null, group.name),
           h("div", { class: "state", role: "status" },
-            badge(state === "Approved" ? state : deployedStatus ?? state), live && badge(summary.readyStatus), live && summary.revision > 0 && h("span", { class: "soft" }, `Revision ${summary.revision}`)),
+            badge(state === "Approved" ? state : deployedStatus ?? state), live && badge(readinessOf(summary)), live && summary.revision > 0 && h("span", { class: "soft" }, `Revision ${summary.revision}`)),
           h("div", { class: "actions" }, edits ? actionsOf(summary).map((name) => actionButton(page, group, name, null, tab === "/plan" && ["update", "instantiate"].includes(name))) : h("span", { class: "soft" }, "You are a viewer, and can change nothing."))),
         h("aside", { "data-key": "news" },
           reason && !reason.endsWith(rollout?.reason ?? "\n") && notice(toneOf(summary.reason ? deployedStatus : summary.readyStatus), sentence(reason)),

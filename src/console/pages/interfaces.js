@@ -19,59 +19,63 @@ async function interfacesOf(group) {
 
 // The place of an address is the spec itself, or one of its clusters.
 const placesOf = (spec) => [spec, ...(spec.clusters ?? [])];
+const clusterOf = (place) => (place.cluster ? `${place.clusterProvider}+${place.cluster}` : "");
 
-// save refuses to overwrite an address that is no longer the one shown, and keeps all else as it is now.
-async function save(item, index, address) {
-  const { value, etag } = await send("GET", `/v2${item.path}`);
-  const [place, shown] = [placesOf(value.spec)[index], placesOf(item.spec)[index]];
-  if (JSON.stringify(place) !== JSON.stringify(shown)) throw new Error("somebody has changed this interface meanwhile: reload the page");
+// save refuses to overwrite an address that is no longer the one that was edited, and keeps all else as it is now.
+async function save({ path, shown, address }) {
+  const { value, etag } = await send("GET", `/v2${path}`);
+  const place = placesOf(value.spec).find((other) => clusterOf(other) === clusterOf(shown));
+  if (!place || place.ipAddress !== shown.ipAddress) throw new Error("somebody has changed this address meanwhile: reload the page");
   place.ipAddress = address;
-  await send("PUT", `/v2${item.path}`, { body: value, headers: { "If-Match": etag } });
+  value.spec.clusters &&= value.spec.clusters.filter((other) => other.ipAddress || other.macAddress);
+  await send("PUT", `/v2${path}`, { body: value, headers: { "If-Match": etag } });
 }
 
 export const interfacesView = groupView("/interfaces", (page, group) => {
-  let items;
-  const errors = new Map();
+  const edits = new Map();
 
-  function address(item, place, index) {
-    if (!session.mayEdit(group.project)) return place.ipAddress ? code(place.ipAddress) : "dynamic";
-    const key = `${item.path} ${index}`;
-    const submit = async (event) => {
-      event.preventDefault();
-      try {
-        await save(item, index, event.target.elements.address.value.trim());
-        page.go(`${group.page}/plan`);
-      } catch (error) {
-        errors.set(key, error.message);
-        page.redraw();
-      }
-    };
-    const label = `Address of ${item.spec.interface} of ${item.workload.workloadResource}${index ? ` on ${place.cluster}` : ""}`;
+  async function submit(event) {
+    event.preventDefault();
+    for (const [key, edit] of edits) await save(edit).then(() => edits.delete(key), (error) => (edit.error = error.message));
+    if (edits.size) page.refresh();
+    else page.go(`${group.page}/plan`);
+  }
+
+  function field(key, item, place) {
+    const [cluster, error] = [clusterOf(place), edits.get(key)?.error];
+    const note = (event) => edits.set(key, { path: item.path, shown: place, ...edits.get(key), address: event.target.value.trim() });
     return [
-      h("form", { class: "inline", onsubmit: submit },
-        h("input", { name: "address", value: place.ipAddress ?? "", placeholder: index ? "as on the others" : "dynamic", "aria-label": label, "aria-invalid": String(errors.has(key)), spellcheck: "false", autocomplete: "off" }),
-        h("button", null, "Save and plan")),
-      h("div", { role: "alert" }, errors.has(key) && notice("bad", sentence(errors.get(key)))),
+      h("input", {
+        name: "address", value: place.ipAddress ?? "", placeholder: cluster ? "as on the others" : "dynamic", spellcheck: "false", autocomplete: "off", oninput: note,
+        "aria-label": `Address of ${item.spec.interface} of ${item.workload.workloadResource}${cluster && ` on ${cluster}`}`, "aria-invalid": String(Boolean(error)),
+      }),
+      h("div", { role: "alert" }, error && notice("bad", sentence(error))),
     ];
   }
 
   return {
     title: "Interfaces",
-    load: async () => (items ??= await interfacesOf(group)),
-    render() {
+    every: 5000,
+    load: () => interfacesOf(group),
+    render(items) {
       if (!items.length) return empty("This group has no interfaces", "Add a network controller intent with workloads and their interfaces, with ", code("emcoctl apply -f FILE"), ".");
-      const rows = items.flatMap((item) => placesOf(item.spec).map((place, index) => ({
-        key: `${item.path} ${index}`,
-        cells: [
-          [item.workload.workloadResource, h("small", null, `${item.workload.type} of app ${item.workload.app}`)],
-          item.spec.interface,
-          [item.spec.name, index > 0 && h("small", null, `on ${place.clusterProvider}+${place.cluster}`)],
-          address(item, place, index),
-        ],
-      })));
+      const editable = session.mayEdit(group.project);
+      const rows = items.flatMap((item) => placesOf(item.spec).map((place) => {
+        const key = `${item.path} ${clusterOf(place)}`;
+        return {
+          key,
+          cells: [
+            [item.workload.workloadResource, h("small", null, `${item.workload.type} of app ${item.workload.app}`)],
+            item.spec.interface,
+            [item.spec.name, place.cluster && h("small", null, `on ${clusterOf(place)}`)],
+            editable ? field(key, item, place) : code(place.ipAddress || "dynamic"),
+          ],
+        };
+      }));
+      const list = table("Interfaces", ["Workload", "Interface", "Network", "Address"], rows);
       return [
-        h("p", { class: "soft" }, "These are the intents. A change reaches no cluster before you have seen its ", link(`${group.page}/plan`, "plan"), " and updated the group."),
-        table("Interfaces", ["Workload", "Interface", "Network", "Address"], rows),
+        h("p", { class: "soft" }, "These are the intents. A change reaches no cluster before the group is updated; its ", link(`${group.page}/plan`, "plan"), " shows what that would do."),
+        editable ? h("form", { onsubmit: submit }, list, h("button", { class: "primary" }, "Save and plan")) : list,
       ];
     },
   };

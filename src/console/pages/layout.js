@@ -1,45 +1,50 @@
-// Places the nodes of a graph on a lattice. The longest way through each connected part is a line, and the rest hangs below it.
+// Lays out trees. The longest way through each is a line, and the rest hangs from it.
 
 // reach returns the nodes that can be reached from the starts, nearest first, each with the one before it.
-function reach(starts) {
+export function reach(starts) {
   const before = new Map(starts.map((node) => [node, null]));
   for (const node of before.keys()) for (const next of node.neighbours) if (!before.has(next)) before.set(next, node);
   return before;
 }
 
-// farthest prefers a workload, as a chain ends in those.
+// farthest prefers a workload, as a chain ends in those, and of equals the one that was reached first.
 function farthest(before) {
   const depth = new Map();
-  let best;
-  for (const [node, previous] of before) {
-    depth.set(node, previous ? depth.get(previous) + 1 : 0);
-    if (!best || node.workload || !best.workload || depth.get(node) > depth.get(best) + 1) best = node;
-  }
-  return best;
+  for (const [node, previous] of before) depth.set(node, previous ? depth.get(previous) + 1 : 0);
+  const score = (node) => depth.get(node) + (node.workload ? 1.5 : 0);
+  return [...before.keys()].reduce((best, node) => (score(node) > score(best) ? node : best));
 }
 
-// layOut gives each node a column and a row. compare says which of a line's two ends comes first.
-export function layOut(nodes, compare) {
-  const taken = new Set();
-  let top = 0;
-  const place = (node, column, row) => {
-    Object.assign(node, { column, row });
-    taken.add(`${column} ${row}`);
-    top = Math.max(top, row + 1);
-  };
+// layOut gives each node a place along its line, and a level across the lines. A node takes up
+// `size`, and two of a line lie `apart` at least. compare says which of a line's ends comes first.
+export function layOut(nodes, size, apart, compare) {
+  let levels = 0;
   for (const first of nodes) {
-    if (first.row !== undefined) continue;
+    if (first.level !== undefined) continue;
     const before = reach([farthest(reach([first]))]);
     const line = [];
     for (let node = farthest(before); node; node = before.get(node)) line.push(node);
     if (compare(line, line.toReversed()) > 0) line.reverse();
-    const row = top;
-    line.forEach((node, column) => place(node, column, row));
-    for (const [node, parent] of reach(line)) {
-      for (let step = 0; parent && node.row === undefined; step++) {
-        const column = parent.column + (step % 2 ? (step + 1) / 2 : -step / 2);
-        if (column >= 0 && !taken.has(`${column} ${parent.row + 1}`)) place(node, column, parent.row + 1);
+
+    const parents = reach(line);
+    const children = (node) => node.neighbours.filter((other) => parents.get(other) === node);
+    const span = (node) => Math.max(size, children(node).reduce((sum, child) => sum + span(child), 0));
+    const place = (node, start, level) => {
+      Object.assign(node, { along: start + span(node) / 2, level });
+      levels = Math.max(levels, level + 1);
+      for (const child of children(node)) {
+        place(child, start, level + 1);
+        start += span(child);
       }
+    };
+    // What hangs from a node may lie below neighbours that have nothing hanging.
+    const top = levels;
+    let [along, free] = [size / 2 - apart, 0];
+    for (const node of line) {
+      const hangs = children(node).length > 0;
+      along = Math.max(along + apart, hangs ? free + span(node) / 2 : 0);
+      place(node, along - span(node) / 2, top);
+      if (hangs) free = along + span(node) / 2;
     }
   }
 }

@@ -2,13 +2,13 @@
 
 import { at, get } from "./api.js";
 import { h } from "./dom.js";
-import { groupAt } from "./group.js";
+import { groupAt, readinessOf } from "./group.js";
 import { badge, byName, code, count, empty, link, matches, noMatch, paged, rank, search, sentence, table } from "./parts.js";
 import { session } from "./session.js";
 
 const isLive = (group) => Boolean(group.revision);
 const stateOf = (group) => (isLive(group) || group.state !== "Approved" ? group.deployedStatus ?? group.state : group.state);
-const rankOf = (group) => rank(stateOf(group), group.readyStatus, group.rollout?.state);
+const rankOf = (group) => rank(stateOf(group), readinessOf(group), group.rollout?.state);
 
 function row(group) {
   const { rollout } = group;
@@ -19,7 +19,7 @@ function row(group) {
       [link(page, group.name), h("small", null, `${group.compositeApp} ${group.compositeAppVersion}`)],
       group.project,
       [badge(stateOf(group)), rollout && rollout.state !== "Completed" && badge(rollout.state)],
-      badge(group.readyStatus),
+      badge(readinessOf(group)),
       group.revision && String(group.revision),
       h("span", { class: "reason" }, sentence(group.reason ?? group.readyReason ?? rollout?.reason)),
     ],
@@ -46,7 +46,7 @@ export const overviewView = (page) => ({
     const tile = (project) => h("button", { "data-key": project, "aria-pressed": String(project === chosen), onclick: () => page.filter({ project: project === chosen ? "" : project }) },
       h("strong", null, project),
       h("span", null, count(groups.filter((group) => group.project === project).length, "group"), troubled(project) > 0 && badge("Failed", `${troubled(project)} troubled`)));
-    const none = page.query("q") ? noMatch() : empty("No groups yet", "Add a composite app and a deployment intent group with ", code("emcoctl apply -f FILE"), ".");
+    const none = page.query("q") || (chosen && !projects.includes(chosen)) ? noMatch() : empty("No groups yet", "Add a composite app and a deployment intent group with ", code("emcoctl apply -f FILE"), ".");
     return [
       heading,
       h("section", { class: "projects", "aria-label": "Projects" }, projects.toSorted((a, b) => troubled(b) - troubled(a) || byName(a, b)).map(tile)),

@@ -10,11 +10,11 @@ const tones = {
   busy: ["Delivering", "Removing", "Instantiating", "Terminating", "Progressing"],
   good: ["Ready", "Instantiated", "Reachable", "Completed", "Current"],
 };
-const words = { InstantiateFailed: "Delivery failed", TerminateFailed: "Termination failed", Instantiated: "Delivered", Instantiating: "Delivering", Updated: "Migrated away" };
+const words = new Map(Object.entries({ InstantiateFailed: "Delivery failed", TerminateFailed: "Termination failed", Instantiated: "Delivered", Instantiating: "Delivering", Updated: "Migrated away" }));
 
 export const toneOf = (state) => Object.keys(tones).find((tone) => tones[tone].includes(state)) ?? "idle";
 export const signOf = (state) => signs[toneOf(state)];
-export const wordFor = (state) => words[state] ?? state.replace(/\B[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+export const wordFor = (state) => words.get(state) ?? state.replace(/\B[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 
 // rank is lowest for the worst of the states.
 export const rank = (...states) => Math.min(...states.filter(Boolean).map((state) => ["bad", "warn", "busy", "good", "idle"].indexOf(toneOf(state))));

@@ -8,7 +8,7 @@ import { empty, link, notice, sentence, time } from "./parts.js";
 import { session } from "./session.js";
 
 export const planView = groupView("/plan", (page, group) => {
-  // A plan renders the charts and asks the clusters, so it is made only when asked for.
+  // A plan renders the charts and asks the clusters, so it is made only when asked for, and after an action.
   let made;
   const make = async () => {
     try {
@@ -24,7 +24,11 @@ export const planView = groupView("/plan", (page, group) => {
   };
   return {
     title: "Plan",
-    load: async () => session.mayEdit(group.project) && (made ??= await make()),
+    async load(summary) {
+      const since = summary.states.actions.at(-1).time;
+      if (session.mayEdit(group.project) && made?.since !== since) made = { ...(await make()), since };
+      return made ?? {};
+    },
     render({ plan, refusal, at }, summary) {
       if (!at) return empty("Only editors see plans", "A plan shows the charts' values. The ", link(`${group.page}/changes`, "history"), " says what has changed so far.");
       const pending = plan && changesOf(plan).length > 0;
