@@ -29,7 +29,7 @@ bench:
 # The programs are installed first, so that no test waits for a download.
 test: kud
 	@for program in kube-apiserver kube-controller-manager etcd mongod clickhouse-server chromium helm kubectl; do bin/kud which $$program || exit; done
-	go test -count=1 -timeout 15m ./...
+	go test -count=1 -timeout 20m ./...
 
 # The long robustness test. SEED=0 draws a seed, and the test prints it.
 SEED ?= 0

@@ -34,7 +34,6 @@ var contentTypes = map[string]string{".html": "text/html; charset=utf-8", ".js":
 // Before serves /ui/, and leaves the rest to next.
 func Before(next http.Handler, guard *auth.Guard) http.Handler {
 	routes := http.NewServeMux()
-	routes.Handle("GET /{$}", http.RedirectHandler("/ui/", http.StatusFound))
 	routes.HandleFunc("GET /ui/", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, "index.html") })
 	routes.HandleFunc("GET /ui/assets/{name}", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, r.PathValue("name")) })
 	routes.HandleFunc("GET /ui/sign-in/ways", func(w http.ResponseWriter, _ *http.Request) {
@@ -47,6 +46,10 @@ func Before(next http.Handler, guard *auth.Guard) http.Handler {
 		routes.Handle("POST /ui/sign-in/finish", step(guard.Issuer.Finish))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" && r.Method == http.MethodGet {
+			http.Redirect(w, r, "/ui/", http.StatusFound)
+			return
+		}
 		if !auth.IsConsole(r) {
 			next.ServeHTTP(w, r)
 			return

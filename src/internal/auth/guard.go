@@ -38,7 +38,7 @@ func isProbe(r *http.Request) bool { return r.URL.Path == "/readyz" || r.URL.Pat
 
 // IsConsole reports whether a request is for the console's pages, which hold no data and are for anybody.
 func IsConsole(r *http.Request) bool {
-	return r.URL.Path == "/" || r.URL.Path == "/ui" || strings.HasPrefix(r.URL.Path, "/ui/")
+	return r.URL.Path == "/ui" || strings.HasPrefix(r.URL.Path, "/ui/")
 }
 
 // Wrap lets through to next the probes, the console's pages, and the requests of known callers.
