@@ -19,10 +19,7 @@ func (*Service) Act(ctx context.Context, arguments json.RawMessage, draft *revis
 	if err := json.Unmarshal(arguments, &f); err != nil {
 		return err
 	}
-	labelled := map[tree.Cluster]bool{}
-	for _, cluster := range f.Labelled {
-		labelled[cluster] = true
-	}
+	labelled := tree.SetOf(f.Labelled)
 	intentOf := map[string]string{} // by the name of its policy
 	for _, s := range f.Servers {
 		if !slices.Contains(draft.Apps, s.App) {

@@ -90,11 +90,9 @@ func (s *Service) complete(ctx context.Context, group store.Key) error {
 // completeFor runs the pipeline again on the wanted revision's frozen inputs, for
 // some of its waiting clusters. The clusters that have their lists keep them.
 func (s *Service) completeFor(ctx context.Context, before *deployment.Lifecycle, content revision.Content, asker *asker, clusters []tree.Cluster) (err error) {
-	group, waiting, postponed := before.Owner, content.WaitingClusters(), map[tree.Cluster]string{}
-	for _, target := range content.Targets {
-		if target.Waiting != nil && !slices.Contains(clusters, target.Cluster) {
-			postponed[target.Cluster] = target.Waiting.Reason
-		}
+	group, waiting, postponed := before.Owner, content.WaitingClusters(), content.WaitingReasons()
+	for _, cluster := range clusters {
+		delete(postponed, cluster)
 	}
 	var in [2]inputs // one to fill in, and one to stand for the revision before
 	for i := range in {

@@ -14,6 +14,7 @@ import (
 	"emco/src/internal/fault"
 	"emco/src/internal/policy"
 	"emco/src/internal/rebalance"
+	"emco/src/internal/resource"
 	"emco/src/internal/tree"
 	"emco/src/internal/vitals"
 )
@@ -74,7 +75,7 @@ func (m *mover) observe(fleet vitals.Fleet, clocks vitals.Clocks[rebalance.Troub
 
 // remember stores the balance, unless a revision has come in between.
 func (m *mover) remember(ctx context.Context) error {
-	if alike(m.balance, m.l.Run.Balance) {
+	if resource.SameJSON(m.balance, m.l.Run.Balance) {
 		return nil
 	}
 	return m.deployments.Steer(ctx, m.l, func(l *deployment.Lifecycle) { l.Run.Balance = m.balance })

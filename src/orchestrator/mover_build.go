@@ -84,14 +84,9 @@ func (m *mover) buildMoves(ctx context.Context, moves []rebalance.Move) (*moved,
 			}
 		}
 	}
-	concerned, postponed := tree.SetOf(touched), map[tree.Cluster]string{}
-	for _, target := range content.Targets {
-		if target.Waiting != nil {
-			postponed[target.Cluster] = target.Waiting.Reason
-		}
-	}
+	concerned := tree.SetOf(touched)
 	next, err := m.build(ctx, m.name, in, m.in, renderer{
-		asker: newAsker(ctx, m.deployments, tree.Sorted(touched), in.Tenant), postponed: postponed, keepRenders: true,
+		asker: newAsker(ctx, m.deployments, tree.Sorted(touched), in.Tenant), postponed: content.WaitingReasons(), keepRenders: true,
 		frozen: func(cluster tree.Cluster) bool { return !concerned[cluster] },
 	}, m.l)
 	if err != nil {

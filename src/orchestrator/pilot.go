@@ -1,9 +1,7 @@
 package orchestrator
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -13,6 +11,7 @@ import (
 	"emco/src/internal/deployment"
 	"emco/src/internal/fault"
 	"emco/src/internal/rebalance"
+	"emco/src/internal/resource"
 	"emco/src/internal/rollout"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -139,18 +138,19 @@ func (p *pilot) look(ctx context.Context) (pause time.Duration, err error) {
 		p.run, p.attempt, p.unready = l.Run.ID, l.Run.Attempt, vitals.Clocks[tree.Cluster]{}
 		maps.DeleteFunc(p.troubles, func(t rebalance.Trouble, _ time.Duration) bool { return !t.Unreachable })
 	}
+	see := sync.OnceValue(func() *sight { return p.see(ctx, l, since) })
 	if !l.Rolling() {
-		return p.watch(ctx, l, since)
+		return p.watch(ctx, l, see)
 	}
 	// A rollout that waits for lost clusters must not keep their apps from failing over.
-	if pause, err = p.roll(ctx, l, since); err == nil && l.Run.Rollout.Stalled {
-		_, err = p.watch(ctx, l, since)
+	if pause, err = p.roll(ctx, l, see); err == nil && l.Run.Rollout.Stalled {
+		_, err = p.watch(ctx, l, see)
 	}
 	return pause, err
 }
 
 // watch is the look of a group whose apps may be moved.
-func (p *pilot) watch(ctx context.Context, l *deployment.Lifecycle, since time.Time) (time.Duration, error) {
+func (p *pilot) watch(ctx context.Context, l *deployment.Lifecycle, see func() *sight) (time.Duration, error) {
 	plugins, err := p.livePlugins(ctx, p.group)
 	switch {
 	case err != nil || !plugins.Rebalances():
@@ -162,36 +162,43 @@ func (p *pilot) watch(ctx context.Context, l *deployment.Lifecycle, since time.T
 	if err != nil {
 		return 0, err
 	}
-	return p.balance(ctx, m, since)
+	return p.balance(ctx, m, see())
 }
 
-// see returns the clusters' signs with the time since the last look, or false if rsync cannot give them just now.
-func (p *pilot) see(ctx context.Context, l *deployment.Lifecycle, since time.Time) (fleet vitals.Fleet, elapsed time.Duration, ok bool) {
+// sight is the clusters' signs, with the time since the last look.
+type sight struct {
+	fleet   vitals.Fleet
+	elapsed time.Duration
+}
+
+// see returns nil if rsync cannot give the signs just now.
+func (p *pilot) see(ctx context.Context, l *deployment.Lifecycle, since time.Time) *sight {
 	fleet, err := p.deployments.Vitals(ctx, l)
 	if err != nil { // status says why
-		return nil, 0, false
+		return nil
 	}
+	seen := &sight{fleet: fleet}
 	if p.seen = time.Now(); !since.IsZero() {
-		elapsed = min(p.seen.Sub(since), 2*lookEvery)
+		seen.elapsed = min(p.seen.Sub(since), 2*lookEvery)
 	}
-	return fleet, elapsed, true
+	return seen
 }
 
-func (p *pilot) roll(ctx context.Context, l *deployment.Lifecycle, since time.Time) (time.Duration, error) {
+func (p *pilot) roll(ctx context.Context, l *deployment.Lifecycle, see func() *sight) (time.Duration, error) {
 	before, instance := *l.Run.Rollout, l.Current().Instance
 	if before.State == rollout.Paused {
 		return lookEvery, nil
 	}
 	// A look costs in proportion to the clusters.
 	pause := 100*time.Millisecond + time.Duration(len(before.Clusters))*100*time.Microsecond
-	fleet, elapsed, ok := p.see(ctx, l, since)
-	if !ok {
+	seen := see()
+	if seen == nil {
 		return pause, nil
 	}
-	next := before.Step(rollout.Look{Now: time.Now().UTC(), Fleet: fleet, Unready: p.unready, Elapsed: elapsed})
+	next := before.Step(rollout.Look{Now: time.Now().UTC(), Fleet: seen.fleet, Unready: p.unready, Elapsed: seen.elapsed})
 	if next.State == rollout.Halted && next.RollBack {
 		err := p.takeBack(ctx, p.group, func(now *deployment.Lifecycle) error {
-			if !now.Rolling() || now.Current().Instance != instance || !alike(*now.Run.Rollout, before) {
+			if !now.Rolling() || now.Current().Instance != instance || !resource.SameJSON(*now.Run.Rollout, before) {
 				return fault.Conflict.Errorf("the rollout has changed")
 			}
 			return nil
@@ -208,22 +215,21 @@ func (p *pilot) roll(ctx context.Context, l *deployment.Lifecycle, since time.Ti
 	if len(next.InFlight) == 0 || next.State != rollout.Progressing {
 		pause = scanEvery
 	}
-	if alike(next, before) {
+	if resource.SameJSON(next, before) {
 		return pause, nil
 	}
 	return pause, p.deployments.Steer(ctx, l, func(now *deployment.Lifecycle) {
-		if alike(*now.Run.Rollout, before) {
+		if resource.SameJSON(*now.Run.Rollout, before) {
 			now.Advance(next)
 		}
 	})
 }
 
-func (p *pilot) balance(ctx context.Context, m *mover, since time.Time) (time.Duration, error) {
-	fleet, elapsed, ok := p.see(ctx, m.l, since)
-	if !ok {
+func (p *pilot) balance(ctx context.Context, m *mover, seen *sight) (time.Duration, error) {
+	if seen == nil {
 		return scanEvery, nil
 	}
-	m.observe(fleet, p.troubles, elapsed)
+	m.observe(seen.fleet, p.troubles, seen.elapsed)
 	basis := fmt.Sprint(m.l.Wanted(), m.balance.Ailing, m.balance.Arriving, len(m.l.Run.Waits), len(m.unhealthy))
 	if basis != p.basis || time.Since(p.balanced) >= m.limits.Interval {
 		p.basis = "" // a failure is tried again at the next look
@@ -236,11 +242,4 @@ func (p *pilot) balance(ctx context.Context, m *mover, since time.Time) (time.Du
 		return scanEvery, err
 	}
 	return min(lookEvery, m.limits.Interval), nil
-}
-
-// alike reports whether two values would be stored alike.
-func alike[T rollout.Rollout | rebalance.Balance](a, b T) bool {
-	first, _ := json.Marshal(a) // both are plain data
-	second, _ := json.Marshal(b)
-	return bytes.Equal(first, second)
 }

@@ -84,13 +84,15 @@ func (s *Service) plan(r *resource.Request) (*resource.Reply, error) {
 	var waves *rollout.Rollout
 	switch action {
 	case "update":
-		course, err := s.inWaves(ctx, l, m)
+		waits, err := s.waitsOf(ctx, l, m)
+		if err == nil {
+			waves, err = s.rolloutOf(ctx, l, m, waits)
+		}
 		if err != nil {
 			return nil, err
 		}
-		waves = course.Rollout
 	case "rollback", "abort":
-		if _, err := s.atOnce(ctx, l, m); err != nil { // for its warnings
+		if _, err := s.waitsOf(ctx, l, m); err != nil { // for its warnings
 			return nil, err
 		}
 	case "promote":

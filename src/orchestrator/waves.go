@@ -50,7 +50,7 @@ func mayControl(l *deployment.Lifecycle) error {
 // rolloutOf returns the rollout that a revision with the waits would have after l, if its policy asks for one.
 func (s *Service) rolloutOf(ctx context.Context, l *deployment.Lifecycle, m *made, waits []deployment.Wait) (*rollout.Rollout, error) {
 	p, err := pluginsOf(m.inputs.Policy)
-	if err != nil || p.Empty() {
+	if err != nil || !p.Paces() {
 		return nil, err
 	}
 	standing, err := s.deployments.Standing(ctx, l)

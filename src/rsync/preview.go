@@ -214,22 +214,16 @@ func (p *preview) word(ctx context.Context, c plan.Change, round *kube.Round) (d
 
 // diff compares two manifests, or the second with a live object.
 func (p *preview) diff(ctx context.Context, pair [2]store.BlobID, live *unstructured.Unstructured) (string, error) {
-	var manifests [2]*unstructured.Unstructured
-	for i, id := range pair {
-		if id == "" {
-			continue
-		}
-		read, err := p.drafts.Manifests(ctx, id)
-		if errors.Is(err, store.ErrNotFound) && i == 0 {
-			continue // its revision has been collected
-		}
-		if err != nil {
-			return "", err
-		}
-		manifests[i] = read[0]
+	before, err := p.drafts.Manifest(ctx, pair[0])
+	if err != nil && !errors.Is(err, store.ErrNotFound) { // its revision may have been collected
+		return "", err
+	}
+	after, err := p.drafts.Manifest(ctx, pair[1])
+	if err != nil {
+		return "", err
 	}
 	if live != nil {
-		manifests[0] = diff.Within(live, manifests[1])
+		before = diff.Within(live, after)
 	}
-	return diff.Unified(manifests[0], manifests[1])
+	return diff.Unified(before, after)
 }

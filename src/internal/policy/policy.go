@@ -146,14 +146,13 @@ func (p Policy) Limits() (limits rebalance.Limits) {
 	return limits
 }
 
-// Rollout returns the rollout of a change, or nil if no plugin paces it.
+// Paces reports whether revisions have a rollout.
+func (p Policy) Paces() bool { return len(Stage[Pacer](p, "")) > 0 }
+
+// Rollout returns the rollout of a change.
 func (p Policy) Rollout(ctx context.Context, fleet Fleet, change rollout.Change) (*rollout.Rollout, error) {
-	plugins := Stage[Pacer](p, "")
-	if len(plugins) == 0 {
-		return nil, nil
-	}
 	var rules rollout.Rules
-	for _, plugin := range plugins {
+	for _, plugin := range Stage[Pacer](p, "") {
 		if err := plugin.Pace(ctx, fleet, slices.Concat(change.Getting, change.Leaving), &rules); err != nil {
 			return nil, err
 		}

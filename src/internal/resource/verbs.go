@@ -263,7 +263,7 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, files []File
 		}
 		change := Change[T]{Parent: parent, Key: key, New: doc}
 		unchanged := func() bool {
-			return exists && item.File == fileID && slices.Equal(item.Files, many) && sameJSON(item.Doc, *doc)
+			return exists && item.File == fileID && slices.Equal(item.Files, many) && SameJSON(item.Doc, *doc)
 		}
 		if version = item.version; unchanged() {
 			return nil
@@ -288,8 +288,8 @@ func (v verbs[T]) write(ctx context.Context, key store.Key, doc *T, files []File
 	return version, err
 }
 
-// sameJSON reports whether two documents would be stored alike.
-func sameJSON[T any](a, b T) bool {
+// SameJSON reports whether two values would be stored alike.
+func SameJSON[T any](a, b T) bool {
 	first, errFirst := json.Marshal(a)
 	second, errSecond := json.Marshal(b)
 	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)

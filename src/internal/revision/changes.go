@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"emco/src/internal/diff"
 	"emco/src/internal/store"
 	"emco/src/internal/tree"
@@ -92,17 +90,15 @@ func (r *Reader) Explain(ctx context.Context, differences []Difference) (err err
 }
 
 func (r *Reader) diff(ctx context.Context, pair [2]store.BlobID) (string, error) {
-	var sides [2]*unstructured.Unstructured
-	for i, id := range pair {
-		if id != "" {
-			read, err := r.Manifests(ctx, id)
-			if err != nil {
-				return "", err
-			}
-			sides[i] = read[0]
-		}
+	before, err := r.Manifest(ctx, pair[0])
+	if err != nil {
+		return "", err
 	}
-	return diff.Unified(sides[0], sides[1])
+	after, err := r.Manifest(ctx, pair[1])
+	if err != nil {
+		return "", err
+	}
+	return diff.Unified(before, after)
 }
 
 func changes(before, after List) (changed []Changed) {
@@ -110,12 +106,13 @@ func changes(before, after List) (changed []Changed) {
 	for _, e := range slices.Concat(before.Entries, before.Patches) {
 		rest[e.identity()] = e
 	}
+	patches := slices.Concat(before.Patches, after.Patches)
 	add := func(action string, e, old, now Entry) {
 		changed = append(changed, Changed{
 			Action: action, App: e.App, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name,
 			Released: without(old.Addresses, now.Addresses), Taken: without(now.Addresses, old.Addresses),
 		})
-		if !slices.ContainsFunc(slices.Concat(before.Patches, after.Patches), func(p Entry) bool { return p.Manifest == e.Manifest }) {
+		if !slices.ContainsFunc(patches, func(p Entry) bool { return p.Manifest == e.Manifest }) {
 			changed[len(changed)-1].manifests = [2]store.BlobID{old.Manifest, now.Manifest}
 		}
 	}

@@ -112,6 +112,18 @@ func (r *Reader) Manifests(ctx context.Context, ids ...store.BlobID) ([]*unstruc
 	return objects, nil
 }
 
+// Manifest reads one. That of no id is nil.
+func (r *Reader) Manifest(ctx context.Context, id store.BlobID) (*unstructured.Unstructured, error) {
+	if id == "" {
+		return nil, nil
+	}
+	objects, err := r.Manifests(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return objects[0], nil
+}
+
 // Patches reads those of a list.
 func (r *Reader) Patches(ctx context.Context, list List) ([]Patch, error) {
 	patches := make([]Patch, len(list.Patches))

@@ -41,6 +41,17 @@ func (c Content) WaitingClusters() (clusters []tree.Cluster) {
 	return clusters
 }
 
+// WaitingReasons says why each of them has none.
+func (c Content) WaitingReasons() map[tree.Cluster]string {
+	reasons := map[tree.Cluster]string{}
+	for _, target := range c.Targets {
+		if target.Waiting != nil {
+			reasons[target.Cluster] = target.Waiting.Reason
+		}
+	}
+	return reasons
+}
+
 // Target returns a cluster's share, if it has one.
 func (c Content) Target(cluster tree.Cluster) (Target, bool) {
 	i, found := slices.BinarySearchFunc(c.Targets, cluster, func(t Target, cluster tree.Cluster) int { return t.Cluster.Compare(cluster) })
